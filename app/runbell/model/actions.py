@@ -1,0 +1,170 @@
+"""Actions: what a task does. Each kind has a runner of the same name in `runbell.runners`."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct, field
+from msgspec.structs import force_setattr
+
+from runbell.model.errors import InputError
+from runbell.model.wording import capitalised
+
+LONGEST_TEXT = 1_000_000
+
+if TYPE_CHECKING:
+    Function = str | Callable[..., object]
+else:
+    # A callable is turned into its import path before it is stored.
+    Function = str
+
+
+class BaseAction(Struct, frozen=True, tag_field="type", omit_defaults=True):
+    def summary(self) -> str:
+        """The command line, statement or message, as it was typed."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Raise InputError if it makes no sense."""
+        raise NotImplementedError
+
+    @property
+    def database(self) -> str | None:
+        """The database that it changes, if any. One-off changes to it keep their order."""
+        return None
+
+
+class Process(BaseAction, frozen=True, kw_only=True):
+    """What commands and shell lines share."""
+
+    cwd: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    input: str | None = None
+    detach: bool = False
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "cwd", _path_as_text(self.cwd))
+
+    def check(self) -> None:
+        for name, value in self.env.items():
+            if not name or "=" in name or "\0" in name + value:
+                raise InputError(f'"{name}" cannot be passed as an environment variable.')
+        if "\0" in (self.cwd or ""):
+            raise InputError("The folder's name holds a NUL character. Take it out.")
+        if self.input:
+            _check_length("the input", self.input)
+
+
+class Command(Process, frozen=True, tag="command"):
+    """A program and its arguments, which pass through no shell."""
+
+    argv: Sequence[str]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.argv, list | tuple):
+            raise InputError(
+                'A Command takes a list, such as ["ls", "-l"]. For a whole line, use Shell.'
+            )
+        force_setattr(self, "argv", [_path_as_text(argument) for argument in self.argv])
+
+    def summary(self) -> str:
+        return shlex.join(self.argv)
+
+    def check(self) -> None:
+        super().check()
+        _check_text("the command", self.argv[0] if self.argv else "")
+        _check_text("the command", " ".join(self.argv))
+
+
+class Shell(Process, frozen=True, tag="shell"):
+    """A line for a shell, with its pipes, redirections and variables."""
+
+    line: str
+    shell: str = "/bin/sh"
+
+    @property
+    def argv(self) -> list[str]:
+        return [self.shell, "-c", self.line]
+
+    def summary(self) -> str:
+        return self.line
+
+    def check(self) -> None:
+        super().check()
+        _check_text("the shell line", self.line)
+        _check_text("the shell's name", self.shell)
+
+
+class Sql(BaseAction, frozen=True, tag="sql"):
+    """Statements for the database at a SQLAlchemy URL, with values for their `:name` marks."""
+
+    url: str
+    text: str
+    params: Mapping[str, str | int | float | bool | None] = field(default_factory=dict)
+
+    @property
+    def database(self) -> str:
+        return self.url.partition("?")[0]
+
+    def summary(self) -> str:
+        return self.text
+
+    def check(self) -> None:
+        _check_text("the database URL", self.url)
+        _check_text("the SQL", self.text)
+
+
+class Call(BaseAction, frozen=True, tag="call"):
+    """A Python function, or its path as "module:function", to import from `folder` if given."""
+
+    function: Function
+    args: Sequence[Any] = field(default_factory=list)
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    folder: str | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "folder", _path_as_text(self.folder))
+
+    def summary(self) -> str:
+        return str(self.function)
+
+    def check(self) -> None:
+        if not re.fullmatch(r"[\w.-]+:[\w.]+", self.summary()):
+            raise InputError(
+                f'"{self.function}" does not name a function. Write it as module:function.'
+            )
+
+
+class Remind(BaseAction, frozen=True, tag="remind"):
+    """A message to show as a notification."""
+
+    text: str
+
+    def summary(self) -> str:
+        return self.text
+
+    def check(self) -> None:
+        _check_text("the reminder", self.text)
+
+
+Action = Command | Shell | Sql | Call | Remind
+
+
+def _path_as_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _check_text(what: str, text: str) -> None:
+    if not text.strip():
+        raise InputError(f"{capitalised(what)} is empty.")
+    if "\0" in text:
+        raise InputError(f"{capitalised(what)} holds a NUL character. Take it out.")
+    _check_length(what, text)
+
+
+def _check_length(what: str, text: str) -> None:
+    if len(text.encode()) > LONGEST_TEXT:
+        raise InputError(f"{capitalised(what)} is longer than the limit of 1 MB.")

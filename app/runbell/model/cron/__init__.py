@@ -1,0 +1,1 @@
+"""Cron expressions: reading them, stepping through them, and putting them in words."""

@@ -1,0 +1,87 @@
+"""Warn of expressions that are valid, but that people rarely mean."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from runbell.model.cron.syntax import DAY, HOUR, LAST, MINUTE, SECOND, Part, Pattern, parse, split
+from runbell.model.cron.wall import next_wall
+from runbell.model.times import MONTHS, clock_time
+from runbell.model.wording import listed
+from runbell.model.zones import clock_change, wall_time
+
+_MONTH_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+_STRIDE = timedelta(days=5)
+
+
+def warnings(expression: str, zone: ZoneInfo, now: datetime) -> list[str]:
+    pattern = parse(expression)
+    return [
+        *_stray_stars(pattern),
+        *(warning for part in split(expression) for warning in _uneven_step(part)),
+        *_short_months(pattern),
+        *_either_day(pattern),
+        *_daylight_saving(pattern, zone, now),
+    ]
+
+
+def _stray_stars(pattern: Pattern) -> Iterator[str]:
+    if len(pattern.seconds) == 60 and len(pattern.minutes) < 60:
+        yield "It runs 60 times in each of those minutes. For once, set the second to 0."
+    elif len(pattern.minutes) == 60 and len(pattern.hours) < 24 and len(pattern.seconds) == 1:
+        yield "It runs 60 times in each of those hours. For once, set the minute to 0."
+
+
+def _uneven_step(part: Part) -> Iterator[str]:
+    field, step = part.field, part.text.removeprefix("*/")
+    if not (part.text.startswith("*/") and step.isdigit()):
+        return
+    restart = {SECOND: "minute", MINUTE: "hour", HOUR: "day", DAY: "month"}.get(field)
+    if restart and int(step) > 1 and (field is DAY or field.cycle % int(step)):
+        yield (
+            f'"{part.text}" starts again each {restart}, so the runs are not always {int(step)} '
+            f"{field.plural} apart. For even gaps, use an Every trigger."
+        )
+
+
+def _short_months(pattern: Pattern) -> Iterator[str]:
+    if not pattern.days or LAST in pattern.days or pattern.either_day or pattern.days[0] < 29:
+        return
+    day = pattern.days[0]
+    short = [MONTHS[month - 1] for month in pattern.months if _MONTH_LENGTHS[month - 1] < day]
+    if short:
+        leap = ", except in leap years" if day == 29 else ""
+        yield f"There is no day {day} in {listed(short, 'or')}{leap}. For the last day, use L."
+
+
+def _either_day(pattern: Pattern) -> Iterator[str]:
+    if pattern.either_day and not (pattern.any_day and pattern.any_weekday):
+        yield (
+            "The day of the month and the weekday combine with OR: "
+            "it runs when either matches, not only when both do."
+        )
+
+
+def _daylight_saving(pattern: Pattern, zone: ZoneInfo, now: datetime) -> Iterator[str]:
+    if len(pattern.hours) == 24:
+        return
+    for change in _changes_in_a_year(zone, now):
+        after = wall_time(change, zone)
+        before = wall_time(change - timedelta(seconds=1), zone) + timedelta(seconds=1)
+        due = next_wall(pattern, min(before, after) - timedelta(seconds=1))
+        if due is None or due >= max(before, after):
+            continue
+        when = f"On {due.day} {MONTHS[due.month - 1]} {due.year} daylight saving"
+        if before < after:
+            effect = f"it runs at {clock_time(after)}" if pattern.fixed_time else "it does not run"
+            yield f"{when} skips {clock_time(due)}, so {effect} then."
+        else:
+            effect = "only the first time" if pattern.fixed_time else "both times"
+            yield f"{when} repeats {clock_time(due)}, and it runs {effect}."
+
+
+def _changes_in_a_year(zone: ZoneInfo, now: datetime) -> Iterator[datetime]:
+    for step in range(timedelta(days=360) // _STRIDE):
+        early, late = now + _STRIDE * step, now + _STRIDE * (step + 1)
+        if early.astimezone(zone).utcoffset() != late.astimezone(zone).utcoffset():
+            yield clock_change(early, late, zone)

@@ -1,0 +1,40 @@
+"""Errors whose message is a sentence for the user: the thing, the cause and the remedy."""
+
+from collections.abc import Iterable
+
+
+class RunbellError(Exception):
+    """Something could not be done."""
+
+
+class InputError(RunbellError, ValueError):
+    """What was asked for is wrong, and nothing has changed."""
+
+
+class UnknownTaskError(InputError):
+    def __init__(self, name: str, known: Iterable[str] = ()) -> None:
+        super().__init__(f'No task is called "{name}".{suggestion(name, known)}')
+
+
+class DuplicateNameError(InputError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f'A different task is already called "{name}". Choose another name, or edit that task.'
+        )
+
+
+class StoreError(RunbellError):
+    """The store cannot be opened, read or written."""
+
+
+class AlreadyRunningError(RunbellError):
+    """Another scheduler holds this home."""
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """Return ' Did you mean "…"?' with the nearest known name, or nothing if none is near."""
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in known}
+    nearest = get_close_matches(typed.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""

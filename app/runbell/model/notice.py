@@ -1,0 +1,16 @@
+"""A notice: something that the user is told, on the desktop and in the window."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+
+class Notice(Struct, frozen=True):
+    at: datetime
+    title: str
+    body: str
+    trouble: bool = False
+    task_id: int | None = None
+    run_number: int | None = None
+    id: int = 0
+    """Given by the store. It stays 0 for a notice that could not be stored."""

@@ -1,0 +1,69 @@
+"""When the scheduler was there to start runs, and when it was not."""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from runbell.model.times import describe_time
+
+
+class Cause(StrEnum):
+    """Why runs could not start. Each claims only what can be known."""
+
+    NOT_RUNNING = "not_running"
+    CRASHED = "crashed"
+    ASLEEP = "asleep"
+    ASLEEP_OR_CLOCK = "asleep_or_clock"
+    ASLEEP_OR_FROZEN = "asleep_or_frozen"
+    STORE = "store"
+    RESTORED = "restored"
+
+
+_SENTENCES = {
+    Cause.NOT_RUNNING: "Runbell was not running from {start} to {end}.",
+    Cause.CRASHED: "Runbell was not running until {end}; it had ended abruptly after {start}.",
+    Cause.ASLEEP: "The computer was asleep from {start} to {end}.",
+    Cause.ASLEEP_OR_CLOCK: "The computer was asleep, or its clock jumped, from {start} to {end}.",
+    Cause.ASLEEP_OR_FROZEN: "The computer was asleep, or Runbell frozen, from {start} to {end}.",
+    Cause.STORE: "The store could not be written from {start} to {end}.",
+    Cause.RESTORED: "The store was restored from a backup, so what ran from {start} to {end} "
+    "is not known.",
+}
+
+
+class Gap(Struct, frozen=True):
+    cause: Cause
+    start: datetime | None
+    """None before the first start."""
+    end: datetime
+
+    def describe(self, zone: ZoneInfo) -> str:
+        if self.start is None:
+            return f"Runbell was not running until {describe_time(self.end, zone)}."
+        start, end = self.start, self.end
+        if end - start > timedelta(minutes=10):
+            start, end = start.replace(second=0), end.replace(second=0)
+        return _SENTENCES[self.cause].format(
+            start=describe_time(start, zone), end=describe_time(end, zone)
+        )
+
+
+class Reading(Struct, frozen=True):
+    """The machine's clocks at one moment."""
+
+    wall: datetime
+    awake: float
+    """Seconds that nobody can set, from an arbitrary start."""
+    asleep: float
+    """Seconds spent asleep, where the system says; otherwise 0."""
+
+
+class Presence(Struct, frozen=True):
+    boot: str | None = None
+    """The boot in which a scheduler last started."""
+    seen: datetime | None = None
+    """When it last wrote to the store."""
+    absence: Cause = Cause.NOT_RUNNING
+    """What the next scheduler is to call the time since `seen`."""

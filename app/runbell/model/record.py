@@ -1,0 +1,100 @@
+"""What the store keeps about a task besides its definition, and one atomic change to it."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from runbell.model.notice import Notice
+from runbell.model.run import Run, RunState
+from runbell.model.task import Task
+
+
+class TaskState(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    DONE = "done"
+    BROKEN = "broken"
+
+
+class Rewind(Struct, frozen=True):
+    """What had been done by the time the clock was set far back."""
+
+    position: datetime
+    started: frozenset[datetime]
+
+
+class Progress(Struct, frozen=True, omit_defaults=True):
+    """Where a task stands in time."""
+
+    added: datetime
+    """When its triggers were set. Every counts from here."""
+    position: datetime
+    """Each due time up to here is on record. This, and not history, prevents repeats."""
+    next_due: datetime | None = None
+    zone: str | None = None
+    """The machine's zone when `next_due` was worked out."""
+    boot: str | None = None
+    """The last boot that On start has dealt with."""
+    rewind: Rewind | None = None
+    paused_since: datetime | None = None
+    paused_until: datetime | None = None
+    healthy_at: datetime | None = None
+    """The last success or resume, from which "no success for…" counts."""
+    failing_since: datetime | None = None
+    told_failing: datetime | None = None
+    told_stale: datetime | None = None
+    told_blocked: datetime | None = None
+    results: tuple[RunState, ...] = ()
+    """How its last ten records ended, oldest first."""
+
+
+class TaskRecord(Struct, frozen=True):
+    """A stored task. If it cannot be read, `task` is None and `problem` says why."""
+
+    id: int
+    name: str
+    revision: int
+    task: Task | None
+    progress: Progress
+    run_count: int = 0
+    open_runs: tuple[Run, ...] = ()
+    """Its waiting and running runs, oldest first."""
+    last: Run | None = None
+    """The run that last started, ended or was passed over."""
+    problem: str | None = None
+
+    @property
+    def state(self) -> TaskState:
+        if self.task is None:
+            return TaskState.BROKEN
+        if self.progress.paused_since:
+            return TaskState.PAUSED
+        if self.progress.next_due or self.open_runs or self.task.runs_on_start:
+            return TaskState.ACTIVE
+        return TaskState.DONE
+
+    @property
+    def running(self) -> list[Run]:
+        return [run for run in self.open_runs if run.state is RunState.RUNNING]
+
+    @property
+    def waiting(self) -> list[Run]:
+        return [run for run in self.open_runs if run.state is RunState.WAITING]
+
+    @property
+    def needs_attention(self) -> bool:
+        last = self.last and self.last.state
+        if self.state is TaskState.DONE:
+            return last is not RunState.SUCCEEDED
+        ailing = self.problem or self.progress.failing_since or self.progress.told_stale
+        return bool(ailing) or last is RunState.INTERRUPTED
+
+
+class Change(Struct, frozen=True):
+    """Applied whole if the stored revision is the one before `record`'s, or not at all."""
+
+    record: TaskRecord
+    redefined: bool
+    runs: tuple[Run, ...]
+    notices: tuple[Notice, ...]

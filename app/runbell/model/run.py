@@ -1,0 +1,112 @@
+"""A run: the record of one due time, or of several that did not start."""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class RunState(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    STOPPED = "stopped"
+    INTERRUPTED = "interrupted"
+    SKIPPED = "skipped"
+    MISSED = "missed"
+
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ")
+
+
+OPEN_STATES = frozenset({RunState.WAITING, RunState.RUNNING})
+FAILURE_STATES = frozenset({RunState.FAILED, RunState.TIMED_OUT, RunState.INTERRUPTED})
+
+
+class Origin(StrEnum):
+    """What asked for the run."""
+
+    SCHEDULE = "schedule"
+    BOOT = "boot"
+    REQUEST = "request"
+
+
+class Hold(StrEnum):
+    """What a run waits for."""
+
+    CATCH_UP = "catch_up"
+    JITTER = "jitter"
+    RETRY = "retry"
+    PREVIOUS_RUN = "previous_run"
+    EARLIER_CHANGE = "earlier_change"
+    THREAD = "thread"
+
+    @property
+    def words(self) -> str:
+        return _HOLDS[self]
+
+
+_HOLDS = {
+    Hold.CATCH_UP: "for the catch-up delay, which gives the network time to come up",
+    Hold.JITTER: "for its random delay",
+    Hold.RETRY: "to be tried again",
+    Hold.PREVIOUS_RUN: "for the previous run to end",
+    Hold.EARLIER_CHANGE: "for an earlier change to the same database",
+    Hold.THREAD: "for a free thread",
+}
+
+
+class Run(Struct, frozen=True):
+    task_id: int
+    number: int
+    """Counts the task's records from 1."""
+    task: str
+    origin: Origin
+    due: datetime
+    state: RunState
+    attempt: int = 1
+    count: int = 1
+    """How many due times it stands for. They run from `due` to `last_due`."""
+    last_due: datetime | None = None
+    reason: str | None = None
+    started: datetime | None = None
+    ended: datetime | None = None
+    exit_code: int | None = None
+    output_size: int = 0
+    late_because: str | None = None
+    """Set on a run that catches up: why its due time passed."""
+    hold: Hold | None = None
+    """What it waits for, or last waited for."""
+    not_before: datetime | None = None
+    owner: str | None = None
+    """Names the process that runs it."""
+    stop_reason: str | None = None
+    """Set to ask its owner to stop it."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.task_id}-{self.number}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN_STATES
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.ended - self.started if self.started and self.ended else None
+
+
+class Outcome(Struct, frozen=True):
+    """How a started run ended."""
+
+    state: RunState
+    reason: str | None = None
+    exit_code: int | None = None
+    output_size: int = 0
+    last_line: str | None = None
+    """The end of its output, which often says why it failed."""
+    reminder: str | None = None
+    """Text that the run wants shown to the user."""

@@ -1,0 +1,167 @@
+"""A task: a name, triggers, an action, and the policies for when things go wrong."""
+
+import unicodedata
+from collections.abc import Sequence
+from datetime import timedelta
+from enum import StrEnum
+from typing import cast
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec.structs import force_setattr
+
+from runbell.model.actions import Action
+from runbell.model.durations import check_duration, describe_duration
+from runbell.model.errors import InputError
+from runbell.model.triggers import At, OnStart, Trigger
+from runbell.model.wording import capitalised, counted, listed, uncapitalised
+
+LONGEST_NAME = 200
+MOST_TRIGGERS = 1000
+MOST_RETRIES = 1000
+
+
+class Missed(StrEnum):
+    """What to do with due times that passed while Runbell could not start them."""
+
+    ONCE = "once"
+    SKIP = "skip"
+    ALL = "all"
+
+
+class Overlap(StrEnum):
+    """What a due time does while an earlier run is still going."""
+
+    SKIP = "skip"
+    QUEUE = "queue"
+    REPLACE = "replace"
+    ALLOW = "allow"
+
+
+class Notify(StrEnum):
+    FAILURE = "failure"
+    ALWAYS = "always"
+    NEVER = "never"
+
+
+class Task(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """`when` is one trigger or several."""
+
+    name: str
+    when: Trigger | Sequence[Trigger]
+    action: Action
+    missed: Missed = Missed.ONCE
+    latest: timedelta | None = None
+    overlap: Overlap = Overlap.SKIP
+    jitter: timedelta | None = None
+    timeout: timedelta | None = None
+    retries: int = 0
+    retry_delay: timedelta = timedelta(seconds=30)
+    safe_to_repeat: bool = False
+    notify: Notify = Notify.FAILURE
+    warn_after: timedelta | None = None
+    tags: tuple[str, ...] = ()
+    import_key: str | None = None
+    """Marks the entry that it was imported from, so that importing again adds no copy."""
+
+    def __post_init__(self) -> None:
+        several = isinstance(self.when, list | tuple)
+        force_setattr(self, "when", tuple(self.triggers) if several else (self.when,))
+
+    @property
+    def triggers(self) -> tuple[Trigger, ...]:
+        return cast("tuple[Trigger, ...]", self.when)
+
+    @property
+    def is_one_off(self) -> bool:
+        return all(isinstance(trigger, At) for trigger in self.triggers)
+
+    @property
+    def runs_on_start(self) -> bool:
+        return OnStart() in self.triggers
+
+    def describe_schedule(self, zone: ZoneInfo) -> str:
+        first, *others = (trigger.describe(zone) for trigger in self.triggers)
+        return "; and ".join([first, *map(uncapitalised, others)])
+
+    def describe_policies(self) -> str:
+        """Say in one sentence what happens when a run is missed, overlaps or fails."""
+        clauses = [_MISSED[self.missed], _OVERLAP[self.overlap]]
+        if self.latest:
+            clauses.append(f"starts at most {describe_duration(self.latest)} late")
+        if self.jitter:
+            clauses.append(f"waits up to {describe_duration(self.jitter)} at random")
+        if self.timeout:
+            clauses.append(f"is stopped after {describe_duration(self.timeout)}")
+        if self.retries:
+            clauses.append(f"retries a failure {counted(self.retries, 'time')}")
+        if self.safe_to_repeat:
+            clauses.append("repeats an interrupted run")
+        clauses.append(_NOTIFY[self.notify])
+        if self.warn_after:
+            clauses.append(f"warns after {describe_duration(self.warn_after)} without a success")
+        return capitalised(listed(clauses)) + "."
+
+    def checked(self) -> "Task":
+        """Return it as the store would give it back. Raise InputError if it makes no sense."""
+        try:
+            task = msgspec.json.decode(msgspec.json.encode(self), type=Task)
+        except UnicodeError:
+            raise InputError("The task holds text that is not valid Unicode.") from None
+        except (msgspec.MsgspecError, TypeError) as error:
+            raise InputError(f'The task "{self.name}" has a wrong value: {error}.') from None
+        check_name(task.name)
+        for tag in task.tags:
+            check_name(tag, "tag")
+        task.check_triggers()
+        task.action.check()
+        task._check_policies()
+        return task
+
+    def check_triggers(self) -> None:
+        if not 1 <= len(self.triggers) <= MOST_TRIGGERS:
+            raise InputError(f'"{self.name}" needs from 1 to 1,000 triggers to say when it runs.')
+        for trigger in self.triggers:
+            trigger.check()
+
+    def _check_policies(self) -> None:
+        check_duration("the latest start", self.latest, timedelta(seconds=1))
+        check_duration("the jitter", self.jitter, timedelta())
+        check_duration("the timeout", self.timeout, timedelta(milliseconds=1))
+        check_duration("the retry delay", self.retry_delay, timedelta())
+        check_duration("the time to warn after", self.warn_after, timedelta(seconds=1))
+        if not 0 <= self.retries <= MOST_RETRIES:
+            raise InputError(f"Retries run from 0 to 1,000, so {self.retries} cannot be used.")
+        if self.latest and self.jitter and self.jitter >= self.latest:
+            raise InputError(
+                "The jitter must be shorter than the latest start, or runs are missed."
+            )
+
+
+_MISSED = {
+    Missed.ONCE: "catches up once after missed times",
+    Missed.SKIP: "skips missed times",
+    Missed.ALL: "catches up on every missed time",
+}
+_OVERLAP = {
+    Overlap.SKIP: "skips a time while it is still running",
+    Overlap.QUEUE: "queues one time while it is still running",
+    Overlap.REPLACE: "replaces a run that is still going",
+    Overlap.ALLOW: "lets runs overlap",
+}
+_NOTIFY = {
+    Notify.FAILURE: "tells you of failures",
+    Notify.ALWAYS: "tells you of every run",
+    Notify.NEVER: "never notifies you",
+}
+
+
+def check_name(name: str, noun: str = "name") -> None:
+    if not name.strip():
+        raise InputError(f"The {noun} is empty.")
+    if len(name) > LONGEST_NAME:
+        raise InputError(f"A {noun} can be at most 200 characters long, not {len(name):,}.")
+    if any(unicodedata.category(character) in ("Cc", "Zl", "Zp") for character in name):
+        raise InputError(f"A {noun} cannot hold line breaks or other control characters.")
+    if name != name.strip():
+        raise InputError(f'The {noun} "{name}" starts or ends with a space. Take it out.')

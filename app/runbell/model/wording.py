@@ -1,0 +1,32 @@
+"""Small pieces of English that sentences are built from."""
+
+from collections.abc import Iterable
+
+
+def listed(items: Iterable[str], conjunction: str = "and") -> str:
+    """Join items as a sentence does: "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def uncapitalised(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
+def shortened(text: str, width: int) -> str:
+    """Put text on one line of at most `width` characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def sentence(text: str) -> str:
+    """End text with a full stop, unless it has ended already."""
+    return text if text.endswith((".", "?", "!", "…")) else text + "."

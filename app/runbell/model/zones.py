@@ -1,0 +1,109 @@
+"""Time zones, and what a wall-clock time means when the clocks change.
+
+An *instant* is an aware datetime in UTC; a *wall* time is naive. Instants are compared in UTC
+because two datetimes that share a zone compare without regard to their fold.
+"""
+
+from bisect import bisect_left
+from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from runbell.model.errors import InputError, suggestion
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+SECOND = timedelta(seconds=1)
+
+
+def to_stamp(instant: datetime) -> int:
+    """Microseconds since the epoch: exact, unlike a float."""
+    return (instant - EPOCH) // MICROSECOND
+
+
+def from_stamp(stamp: int) -> datetime:
+    return EPOCH + MICROSECOND * stamp
+
+
+@cache
+def zone_names() -> list[str]:
+    return sorted(available_timezones() - {"localtime", "Factory"})
+
+
+@lru_cache(maxsize=1024)
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        city = "/" + name.casefold().replace(" ", "_")
+        by_city = [known for known in zone_names() if known.casefold().endswith(city)]
+        hint = f' Did you mean "{by_city[0]}"?' if by_city else suggestion(name, zone_names())
+        raise InputError(
+            f'No time zone is called "{name}".{hint or " Use a name such as Europe/Berlin."}'
+        ) from None
+
+
+def local_zone() -> ZoneInfo:
+    """The machine's zone, as it was when last looked up."""
+    import tzlocal
+
+    try:
+        return tzlocal.get_localzone()
+    except (KeyError, ValueError):
+        raise InputError(
+            "This machine's time zone is not one that Runbell knows. "
+            "Set the TZ variable to a name such as Europe/Berlin."
+        ) from None
+
+
+def wall_time(instant: datetime, zone: ZoneInfo) -> datetime:
+    return instant.astimezone(zone).replace(tzinfo=None, fold=0)
+
+
+def readings(wall: datetime, zone: ZoneInfo) -> tuple[datetime, datetime]:
+    """The instants that `wall` means by the offsets before and after a change of the clocks.
+
+    They are equal on an ordinary day, in order for a repeated time, and reversed for a skipped one.
+    """
+    return (
+        wall.replace(tzinfo=zone, fold=0).astimezone(UTC),
+        wall.replace(tzinfo=zone, fold=1).astimezone(UTC),
+    )
+
+
+def clock_change(early: datetime, late: datetime, zone: ZoneInfo) -> datetime:
+    """The instant at which the offset changes, between two instants whose offsets differ."""
+    start = early.replace(microsecond=0)
+    offset = start.astimezone(zone).utcoffset()
+    seconds = bisect_left(
+        range((late - start) // SECOND + 1),
+        True,
+        key=lambda second: (start + SECOND * second).astimezone(zone).utcoffset() != offset,
+    )
+    return start + SECOND * seconds
+
+
+def only_instant(wall: datetime, zone: ZoneInfo) -> datetime:
+    """The one instant that `wall` means. A skipped or repeated time is refused."""
+    before, after = readings(wall, zone)
+    if before > after:
+        raise InputError(
+            f"{wall:%H:%M} does not exist on {wall:%Y-%m-%d} in {zone}, because the clocks go "
+            "forward for daylight saving. Choose another time."
+        )
+    if before < after:
+        first, second = (at.astimezone(zone).isoformat() for at in (before, after))
+        raise InputError(
+            f"{wall:%H:%M} happens twice on {wall:%Y-%m-%d} in {zone}, because the clocks go "
+            f"back for daylight saving. Give the offset: {first} or {second}."
+        )
+    return before
+
+
+def as_instant(moment: datetime) -> datetime:
+    """Convert to UTC. A naive datetime is a wall time in the machine's zone."""
+    if not isinstance(moment, datetime):
+        raise InputError(f"A time must be a datetime, not {moment!r}.")
+    if not 1900 < moment.year < 9000:
+        raise InputError(f"The year {moment.year} is out of range: use 1901 to 8999.")
+    return moment.astimezone(UTC) if moment.tzinfo else only_instant(moment, local_zone())
