@@ -1,0 +1,1 @@
+"""Where tasks, runs and output are kept."""

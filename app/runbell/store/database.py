@@ -1,0 +1,99 @@
+"""Transactions on the store's SQLite file, with its failures put in words."""
+
+import sqlite3
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from runbell.model.errors import StoreError
+from runbell.store.protocol import PATIENCE
+
+_RESTORE = 'It was left as it is. Run "runbell doctor" to see how to restore a backup.'
+_LOCKED = "is locked by another process. Try again when that has finished."
+_TROUBLES = {
+    sqlite3.SQLITE_BUSY: _LOCKED,
+    sqlite3.SQLITE_FULL: "cannot be written, because the disk is full. Free some space.",
+    sqlite3.SQLITE_IOERR: "cannot be used, because the disk is full or failing. Check the disk.",
+    sqlite3.SQLITE_READONLY: "cannot be written, because it is read-only. Check its permissions.",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check its permissions.",
+    sqlite3.SQLITE_CORRUPT: f"is damaged. {_RESTORE}",
+    sqlite3.SQLITE_NOTADB: f"is damaged, or is not a database. {_RESTORE}",
+}
+
+
+class Database:
+    """The file at `path`, or a database in memory if that is None."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        # Threads queue here, because SQLite makes a blocked writer sleep and try again.
+        self._writer = threading.Lock()
+        # A database in memory belongs to its connection, so there is only one.
+        pool = {"poolclass": QueuePool, "max_overflow": -1} if path else {"poolclass": StaticPool}
+        self._engine = create_engine("sqlite://", creator=partial(_connect, path), **pool)
+        weakref.finalize(self, self._engine.dispose).atexit = False
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """A connection outside any transaction."""
+        turn: AbstractContextManager[object] = nullcontext() if self.path else self._writer
+        with turn, self._worded(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One consistent view of the store."""
+        with self.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def write(self, patience: float = PATIENCE) -> Iterator[Connection]:
+        if not self._writer.acquire(timeout=patience):
+            raise self.error(_LOCKED)
+        try:
+            with self._worded(), self._engine.begin() as connection:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {patience * 1000:.0f}")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+        finally:
+            self._writer.release()
+
+    def close(self) -> None:
+        if self.path:
+            self._engine.dispose()
+
+    def error(self, complaint: str) -> StoreError:
+        return StoreError(f"The store {self.path or 'in memory'} {complaint}")
+
+    def damaged(self) -> StoreError:
+        return self.error(_TROUBLES[sqlite3.SQLITE_CORRUPT])
+
+    @contextmanager
+    def _worded(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            primary_code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+            raise self.error(_TROUBLES.get(primary_code, f"failed: {error.orig}.")) from error
+        except OSError as error:
+            raise self.error(f"cannot be used: {error.strerror}.") from error
+
+
+def _connect(path: Path | None) -> sqlite3.Connection:
+    # The driver's own transactions leave some statements out, so we send BEGIN ourselves.
+    connection = sqlite3.connect(
+        path or ":memory:", timeout=PATIENCE, isolation_level=None, check_same_thread=False
+    )
+    try:
+        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection

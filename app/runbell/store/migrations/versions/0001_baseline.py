@@ -1,0 +1,92 @@
+"""Tasks, runs, the change feed, notices and the scheduler's presence."""
+
+from alembic import op
+from sqlalchemy import Boolean, Column, ForeignKey, Integer, String, Text, text
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "tasks",
+        Column("id", Integer, primary_key=True),
+        Column("name", Text, nullable=False),
+        Column("revision", Integer, nullable=False),
+        Column("definition", Text, nullable=False),
+        Column("progress", Text, nullable=False),
+        Column("run_count", Integer, nullable=False),
+        Column("last_run", Integer),
+        Column("removed", Integer),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "one_task_per_name", "tasks", ["name"], unique=True, sqlite_where=text("removed IS NULL")
+    )
+    op.create_table(
+        "runs",
+        Column("id", Integer, primary_key=True),
+        Column("task_id", Integer, ForeignKey("tasks.id", ondelete="CASCADE"), nullable=False),
+        Column("number", Integer, nullable=False),
+        Column("origin", String(20), nullable=False),
+        Column("due", Integer, nullable=False),
+        Column("state", String(20), nullable=False),
+        Column("attempt", Integer, nullable=False),
+        Column("count", Integer, nullable=False),
+        Column("last_due", Integer),
+        Column("reason", Text),
+        Column("started", Integer),
+        Column("ended", Integer),
+        Column("exit_code", Integer),
+        Column("output_size", Integer, nullable=False),
+        Column("late_because", Text),
+        Column("hold", String(20)),
+        Column("not_before", Integer),
+        Column("owner", Text),
+        Column("stop_reason", Text),
+    )
+    op.create_index("runs_by_task", "runs", ["task_id", "number"], unique=True)
+    op.create_index(
+        "open_runs", "runs", ["task_id"], sqlite_where=text("state IN ('waiting', 'running')")
+    )
+    op.create_index(
+        "runs_with_output", "runs", ["id", "output_size"], sqlite_where=text("output_size > 0")
+    )
+    op.create_index(
+        "a_due_time_starts_once",
+        "runs",
+        ["task_id", "due", "attempt"],
+        unique=True,
+        sqlite_where=text("origin = 'schedule' AND started IS NOT NULL"),
+    )
+    op.create_table(
+        "changes",
+        Column("position", Integer, primary_key=True),
+        Column("author", Text),
+        Column("touched", Text, nullable=False),
+    )
+    op.create_table(
+        "notices",
+        Column("id", Integer, primary_key=True),
+        Column("position", Integer, nullable=False),
+        Column("at", Integer, nullable=False),
+        Column("title", Text, nullable=False),
+        Column("body", Text, nullable=False),
+        Column("trouble", Boolean, nullable=False),
+        Column("task_id", Integer),
+        Column("run_number", Integer),
+        Column("sent", Boolean, nullable=False),
+        Column("dismissed", Boolean, nullable=False),
+    )
+    op.create_table(
+        "presence",
+        Column("id", Integer, primary_key=True),
+        Column("value", Text, nullable=False),
+    )
+    op.create_table(
+        "gaps",
+        Column("id", Integer, primary_key=True),
+        Column("cause", String(20), nullable=False),
+        Column("start", Integer),
+        Column("end", Integer, nullable=False),
+    )

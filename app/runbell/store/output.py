@@ -1,0 +1,31 @@
+"""Each run's output, in a file of its own that any process can follow as it grows."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from runbell.store.protocol import RunKey
+
+
+class OutputFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def path(self, key: RunKey) -> Path:
+        return self._folder / str(key[0]) / f"{key[1]}.log"
+
+    def read(self, key: RunKey, start: int = 0) -> bytes:
+        """The output from byte `start` on. A run that printed nothing has no file."""
+        try:
+            with self.path(key).open("rb") as file:
+                file.seek(start)
+                return file.read()
+        except FileNotFoundError:
+            return b""
+
+    def remove(self, keys: Iterable[RunKey]) -> None:
+        for key in keys:
+            self.path(key).unlink(missing_ok=True)
+
+    def remove_task(self, task_id: int) -> None:
+        shutil.rmtree(self._folder / str(task_id), ignore_errors=True)

@@ -1,0 +1,108 @@
+"""What Runbell needs of a store. Each method is one atomic operation, safe from any thread.
+
+A store holds no policy. Planning works a change out from a record, and `commit` applies it only
+if nobody has changed that record since. Failures are raised as StoreError.
+"""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Protocol
+
+from msgspec import Struct
+
+from runbell.model.notice import Notice
+from runbell.model.presence import Gap, Presence
+from runbell.model.record import Change, TaskRecord
+from runbell.model.run import Run
+
+RunKey = tuple[int, int]
+"""A task's id and a run's number."""
+
+PATIENCE = 30.0
+"""Seconds that a write waits for another writer."""
+
+
+class Feed(Struct, frozen=True):
+    """How things stand, for all that has changed since a position in the change feed."""
+
+    position: int
+    lost: bool = False
+    """The feed no longer reaches back that far, so everything must be read afresh."""
+    records: Sequence[TaskRecord] = ()
+    removed: Sequence[int] = ()
+    runs: Sequence[Run] = ()
+    notices: Sequence[Notice] = ()
+
+
+class Store(Protocol):
+    def add(self, records: Sequence[TaskRecord]) -> list[TaskRecord]:
+        """Store all, giving each an id that is never reused, or raise DuplicateNameError."""
+
+    def remove(self, ids: Collection[int], now: datetime) -> None:
+        """Hide the tasks and their runs from every other method, until restored or purged."""
+
+    def removed(self, ids: Collection[int]) -> list[TaskRecord]: ...
+
+    def restore(self, changes: Sequence[Change]) -> None:
+        """Bring removed tasks back, changed thus, or raise DuplicateNameError."""
+
+    def purge(self, removed_before: datetime) -> list[int]:
+        """Delete removed tasks for good, and return their ids."""
+
+    def commit(
+        self,
+        changes: Sequence[Change],
+        *,
+        notices: Sequence[Notice] = (),
+        presence: Presence | None = None,
+        gaps: Sequence[Gap] = (),
+        author: str | None = None,
+        patience: float = PATIENCE,
+    ) -> set[int]:
+        """Apply the changes durably. Return the ids of those refused for a stale revision."""
+
+    def records(self, ids: Collection[int] | None = None) -> list[TaskRecord]:
+        """These tasks, or all, in the order they were added."""
+
+    def ids_by_name(self, names: Collection[str] | None = None) -> dict[str, int]: ...
+
+    def runs(self, task_id: int | None = None, limit: int | None = None) -> list[Run]:
+        """The runs of one task, or of all, newest first."""
+
+    def run(self, key: RunKey) -> Run | None: ...
+
+    def owners(self) -> dict[str, set[int]]:
+        """For each owner of running runs, the ids of their tasks."""
+
+    def feed_position(self) -> int: ...
+
+    def feed(self, after: int, *, ignoring: str | None = None) -> Feed:
+        """What has changed since the position `after`, leaving out the author `ignoring`."""
+
+    def presence(self) -> Presence: ...
+
+    def gaps(self, limit: int | None = None) -> list[Gap]:
+        """The latest times when nothing could start, oldest first."""
+
+    def notices(self) -> list[Notice]:
+        """Those that the user has not dismissed, newest first."""
+
+    def dismiss_notices(self, up_to: int) -> None: ...
+
+    def take_unsent_notices(self) -> list[Notice]:
+        """Those that have not been sent to the desktop, oldest first. Each is given once."""
+
+    def prune_history(self, ids: Collection[int] | None, keep: int) -> list[RunKey]:
+        """Drop these tasks' oldest records beyond `keep`. Return those that had output."""
+
+    def prune_output(self, keep_bytes: int) -> list[RunKey]:
+        """Forget the oldest output beyond `keep_bytes`. Return the runs that it belonged to."""
+
+    def back_up(self, now: datetime) -> None:
+        """Make today's backup, if there is none yet."""
+
+    def check(self) -> None:
+        """Examine everything stored, and raise StoreError if it is damaged."""
+
+    def close(self) -> None:
+        """Let go of connections. The store opens them again if it is used again."""

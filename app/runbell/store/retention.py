@@ -1,0 +1,73 @@
+"""Drop the oldest history and output. A task's open runs, last success and last failure stay."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection, func, select
+
+from runbell.model.run import FAILURE_STATES, OPEN_STATES, RunState
+from runbell.store.protocol import RunKey
+from runbell.store.rows import among, as_json
+from runbell.store.schema import HAS_OUTPUT, runs, tasks
+
+
+def overfull_tasks(connection: Connection, ids: Collection[int] | None, keep: int) -> list[int]:
+    held = select(func.count()).where(runs.c.task_id == tasks.c.id).scalar_subquery()
+    query = select(tasks.c.id).where(tasks.c.run_count > keep, held > keep)
+    if ids is None:
+        return list(connection.scalars(query))
+    return list(connection.scalars(query.where(among(tasks.c.id)), {"among": as_json(list(ids))}))
+
+
+def prune_history(connection: Connection, task_id: int, keep: int) -> list[RunKey]:
+    history = connection.execute(
+        select(runs.c.number, runs.c.state, runs.c.output_size)
+        .where(runs.c.task_id == task_id)
+        .order_by(runs.c.number)
+    ).all()
+    kept = _landmarks(connection, task_id)
+    spare = [run for run in history if run.number not in kept and run.state not in OPEN_STATES]
+    dropped = spare[: max(len(history) - keep, 0)]
+    connection.execute(
+        runs.delete().where(runs.c.task_id == task_id, among(runs.c.number)),
+        {"among": as_json([run.number for run in dropped])},
+    )
+    return [(task_id, run.number) for run in dropped if run.output_size]
+
+
+def total_output(connection: Connection) -> int:
+    return connection.scalar(select(func.sum(runs.c.output_size)).where(HAS_OUTPUT)) or 0
+
+
+def prune_output(connection: Connection, keep_bytes: int) -> list[RunKey]:
+    excess = total_output(connection) - keep_bytes
+    oldest_first = (
+        select(runs.c.id, runs.c.task_id, runs.c.number, runs.c.output_size)
+        .where(HAS_OUTPUT)
+        .order_by(runs.c.id)
+    )
+    landmarks: dict[int, set[int | None]] = {}
+    dropped = []
+    with connection.execute(oldest_first) as candidates:
+        for run in candidates:
+            if excess <= 0:
+                break
+            if run.task_id not in landmarks:
+                landmarks[run.task_id] = _landmarks(connection, run.task_id)
+            if run.number not in landmarks[run.task_id]:
+                dropped.append(run)
+                excess -= run.output_size
+    connection.execute(
+        runs.update().where(among(runs.c.id)).values(output_size=0),
+        {"among": as_json([run.id for run in dropped])},
+    )
+    return [(run.task_id, run.number) for run in dropped]
+
+
+def _landmarks(connection: Connection, task_id: int) -> set[int | None]:
+    """The numbers of the task's last run, last success and last failure."""
+    newest = select(func.max(runs.c.number)).where(runs.c.task_id == task_id)
+    return {
+        connection.scalar(select(tasks.c.last_run).where(tasks.c.id == task_id)),
+        connection.scalar(newest.where(runs.c.state == RunState.SUCCEEDED)),
+        connection.scalar(newest.where(runs.c.state.in_(FAILURE_STATES))),
+    }

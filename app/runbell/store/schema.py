@@ -1,0 +1,139 @@
+"""The SQLite schema. A change here needs a migration, and VERSION set to its revision."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Dialect,
+    Enum,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    text,
+)
+
+from runbell.model.presence import Cause
+from runbell.model.run import Hold, Origin, RunState
+from runbell.model.zones import from_stamp, to_stamp
+
+VERSION = "0001"
+
+# SQLite uses a partial index only for a query that repeats its condition as literal text.
+IS_OPEN = text("state IN ('waiting', 'running')")
+IS_KEPT = text("removed IS NULL")
+HAS_OUTPUT = text("output_size > 0")
+
+
+class Instant(TypeDecorator[datetime]):
+    """An aware datetime, kept as microseconds since the epoch."""
+
+    impl = Integer
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else to_stamp(value)
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else from_stamp(value)
+
+
+def _by_value(kind: type[StrEnum]) -> Enum:
+    return Enum(kind, length=20, values_callable=lambda members: [m.value for m in members])
+
+
+metadata = MetaData()
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("definition", Text, nullable=False),
+    Column("progress", Text, nullable=False),
+    Column("run_count", Integer, nullable=False),
+    Column("last_run", Integer),
+    Column("removed", Instant),
+    Index("one_task_per_name", "name", unique=True, sqlite_where=IS_KEPT),
+    sqlite_autoincrement=True,
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("task_id", Integer, ForeignKey("tasks.id", ondelete="CASCADE"), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("origin", _by_value(Origin), nullable=False),
+    Column("due", Instant, nullable=False),
+    Column("state", _by_value(RunState), nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("count", Integer, nullable=False),
+    Column("last_due", Instant),
+    Column("reason", Text),
+    Column("started", Instant),
+    Column("ended", Instant),
+    Column("exit_code", Integer),
+    Column("output_size", Integer, nullable=False),
+    Column("late_because", Text),
+    Column("hold", _by_value(Hold)),
+    Column("not_before", Instant),
+    Column("owner", Text),
+    Column("stop_reason", Text),
+    Index("runs_by_task", "task_id", "number", unique=True),
+    Index("open_runs", "task_id", sqlite_where=IS_OPEN),
+    Index("runs_with_output", "id", "output_size", sqlite_where=HAS_OUTPUT),
+    Index(
+        "a_due_time_starts_once",
+        "task_id",
+        "due",
+        "attempt",
+        unique=True,
+        sqlite_where=text("origin = 'schedule' AND started IS NOT NULL"),
+    ),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    Column("author", Text),
+    Column("touched", Text, nullable=False),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("position", Integer, nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("trouble", Boolean, nullable=False),
+    Column("task_id", Integer),
+    Column("run_number", Integer),
+    Column("sent", Boolean, nullable=False, default=False),
+    Column("dismissed", Boolean, nullable=False, default=False),
+)
+
+presence = Table(
+    "presence",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+gaps = Table(
+    "gaps",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("cause", _by_value(Cause), nullable=False),
+    Column("start", Instant),
+    Column("end", Instant, nullable=False),
+)

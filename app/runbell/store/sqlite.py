@@ -1,0 +1,222 @@
+"""The store in SQLite. `runbell.store.protocol` says what each method promises."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+from sqlalchemy import Connection, select
+
+from runbell.model.errors import DuplicateNameError
+from runbell.model.notice import Notice
+from runbell.model.presence import Cause, Gap, Presence
+from runbell.model.record import Change, TaskRecord
+from runbell.model.run import Run
+from runbell.store import feed, presence_rows, retention, rows, schema, upgrade
+from runbell.store.backups import back_up_daily
+from runbell.store.database import Database
+from runbell.store.protocol import PATIENCE, Feed, RunKey
+from runbell.store.rows import among, as_json
+from runbell.store.schema import runs, tasks
+from runbell.system.home import Home
+
+_NAMES = select(tasks.c.name, tasks.c.id).where(schema.IS_KEPT)
+
+
+class SqliteStore:
+    """The store in `home`, or one in memory if that is None."""
+
+    def __init__(self, home: Home | None) -> None:
+        self._home = home
+        self._database = Database(home.store if home else None)
+        if home:
+            upgrade.prepare(self._database, home)
+        else:
+            upgrade.create(self._database)
+
+    def add(self, records: Sequence[TaskRecord]) -> list[TaskRecord]:
+        if not records:
+            return []
+        with self._database.write() as connection:
+            _refuse_taken_names(connection, records)
+            ids = rows.insert_records(connection, records)
+            feed.append(connection, dict.fromkeys(ids, ()))
+        return [replace(record, id=id_) for record, id_ in zip(records, ids, strict=True)]
+
+    def remove(self, ids: Collection[int], now: datetime) -> None:
+        with self._database.write() as connection:
+            _set_removed(connection, ids, now)
+            feed.append(connection, dict.fromkeys(ids, ()))
+
+    def removed(self, ids: Collection[int]) -> list[TaskRecord]:
+        with self._database.read() as connection:
+            return rows.read_removed(connection, ids)
+
+    def restore(self, changes: Sequence[Change]) -> None:
+        with self._database.write() as connection:
+            _refuse_taken_names(connection, [change.record for change in changes])
+            _set_removed(connection, [change.record.id for change in changes], None)
+            feed.append(connection, _touched(rows.write_changes(connection, changes)))
+
+    def purge(self, removed_before: datetime) -> list[int]:
+        expired = tasks.c.removed < removed_before
+        with self._database.read() as connection:
+            ids = list(connection.scalars(select(tasks.c.id).where(expired)))
+        # A transaction for each task, so that no claim waits long behind this.
+        for task_id in ids:
+            with self._database.write() as connection:
+                connection.execute(tasks.delete().where(tasks.c.id == task_id, expired))
+        return ids
+
+    def commit(
+        self,
+        changes: Sequence[Change],
+        *,
+        notices: Sequence[Notice] = (),
+        presence: Presence | None = None,
+        gaps: Sequence[Gap] = (),
+        author: str | None = None,
+        patience: float = PATIENCE,
+    ) -> set[int]:
+        with self._database.write(patience) as connection:
+            if redefined := [change.record for change in changes if change.redefined]:
+                _refuse_taken_names(connection, redefined)
+            written = rows.write_changes(connection, changes)
+            touched = _touched(written)
+            posted = [*notices, *(notice for change in written for notice in change.notices)]
+            feed.append(connection, touched, posted, author)
+            if presence:
+                presence_rows.write(connection, presence)
+            presence_rows.add_gaps(connection, gaps)
+        return {change.record.id for change in changes} - touched.keys()
+
+    def records(self, ids: Collection[int] | None = None) -> list[TaskRecord]:
+        with self._database.read() as connection:
+            return rows.read_records(connection, ids)
+
+    def ids_by_name(self, names: Collection[str] | None = None) -> dict[str, int]:
+        with self._database.read() as connection:
+            return _ids_by_name(connection, names)
+
+    def runs(self, task_id: int | None = None, limit: int | None = None) -> list[Run]:
+        if task_id is None:
+            query = rows.RUNS.order_by(runs.c.id.desc())
+        else:
+            query = rows.RUNS.where(runs.c.task_id == task_id).order_by(runs.c.number.desc())
+        with self._database.read() as connection:
+            return rows.read_runs(connection.execute(query.limit(limit)))
+
+    def run(self, key: RunKey) -> Run | None:
+        query = rows.RUNS.where(runs.c.task_id == key[0], runs.c.number == key[1])
+        with self._database.read() as connection:
+            return next(iter(rows.read_runs(connection.execute(query))), None)
+
+    def owners(self) -> dict[str, set[int]]:
+        query = (
+            select(runs.c.owner, runs.c.task_id)
+            .join_from(runs, tasks)
+            .where(schema.IS_OPEN, schema.IS_KEPT, runs.c.owner.is_not(None))
+        )
+        owned = defaultdict(set)
+        with self._database.read() as connection:
+            for owner, task_id in connection.execute(query):
+                owned[owner].add(task_id)
+        return owned
+
+    def feed_position(self) -> int:
+        with self._database.read() as connection:
+            return feed.position(connection)
+
+    def feed(self, after: int, *, ignoring: str | None = None) -> Feed:
+        with self._database.read() as connection:
+            return feed.read(connection, after, ignoring)
+
+    def presence(self) -> Presence:
+        with self._database.read() as connection:
+            return presence_rows.read(connection)
+
+    def gaps(self, limit: int | None = None) -> list[Gap]:
+        with self._database.read() as connection:
+            return presence_rows.read_gaps(connection, limit)
+
+    def notices(self) -> list[Notice]:
+        query = feed.NOTICES.where(~schema.notices.c.dismissed).order_by(schema.notices.c.id.desc())
+        with self._database.read() as connection:
+            return feed.read_notices(connection.execute(query))
+
+    def dismiss_notices(self, up_to: int) -> None:
+        dismissal = schema.notices.update().where(schema.notices.c.id <= up_to)
+        with self._database.write() as connection:
+            connection.execute(dismissal.values(dismissed=True))
+
+    def take_unsent_notices(self) -> list[Notice]:
+        unsent = ~schema.notices.c.sent & ~schema.notices.c.dismissed
+        with self._database.write() as connection:
+            taken = feed.read_notices(connection.execute(feed.NOTICES.where(unsent).order_by("id")))
+            connection.execute(schema.notices.update().where(unsent).values(sent=True))
+        return taken
+
+    def prune_history(self, ids: Collection[int] | None, keep: int) -> list[RunKey]:
+        with self._database.read() as connection:
+            overfull = retention.overfull_tasks(connection, ids, keep)
+        dropped = []
+        # A transaction for each task, so that no claim waits long behind this.
+        for task_id in overfull:
+            with self._database.write() as connection:
+                dropped += retention.prune_history(connection, task_id, keep)
+        return dropped
+
+    def prune_output(self, keep_bytes: int) -> list[RunKey]:
+        with self._database.read() as connection:
+            if retention.total_output(connection) <= keep_bytes:
+                return []
+        with self._database.write() as connection:
+            return retention.prune_output(connection, keep_bytes)
+
+    def back_up(self, now: datetime) -> None:
+        def mark_as_backup(copy: Database) -> None:
+            # Whoever restores it must not run again what has run since.
+            with copy.write() as connection:
+                marked = replace(presence_rows.read(connection), seen=now, absence=Cause.RESTORED)
+                presence_rows.write(connection, marked)
+
+        with self._database.read() as connection:
+            has_tasks = connection.scalar(select(tasks.c.id).limit(1)) is not None
+        if self._home and has_tasks:
+            back_up_daily(self._database, self._home.backups, now, mark_as_backup)
+
+    def check(self) -> None:
+        with self._database.read() as connection:
+            if connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
+                raise self._database.damaged()
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _ids_by_name(connection: Connection, names: Collection[str] | None) -> dict[str, int]:
+    if names is None:
+        found = connection.execute(_NAMES)
+    else:
+        found = connection.execute(
+            _NAMES.where(among(tasks.c.name)), {"among": as_json(list(names))}
+        )
+    return {row.name: row.id for row in found}
+
+
+def _refuse_taken_names(connection: Connection, records: Sequence[TaskRecord]) -> None:
+    holders = _ids_by_name(connection, [record.name for record in records])
+    seen = set()
+    for record in records:
+        if record.name in seen or holders.get(record.name, record.id) != record.id:
+            raise DuplicateNameError(record.name)
+        seen.add(record.name)
+
+
+def _set_removed(connection: Connection, ids: Collection[int], when: datetime | None) -> None:
+    marking = tasks.update().where(among(tasks.c.id)).values(removed=when)
+    connection.execute(marking, {"among": as_json(list(ids))})
+
+
+def _touched(changes: Sequence[Change]) -> dict[int, list[int]]:
+    return {change.record.id: [run.number for run in change.runs] for change in changes}

@@ -1,0 +1,1 @@
+"""What differs by operating system: paths, locks, clocks and notifications."""

@@ -1,0 +1,41 @@
+"""The machine's clocks, zone and boot. Tests put a virtual clock in their place."""
+
+import sys
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from runbell.model.presence import Reading
+from runbell.model.zones import local_zone
+
+
+class Clock:
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def read(self) -> Reading:
+        awake = time.monotonic()
+        asleep = 0.0
+        if sys.platform == "linux":
+            asleep = time.clock_gettime(time.CLOCK_BOOTTIME) - awake
+        return Reading(self.now(), awake, asleep)
+
+    def zone(self) -> ZoneInfo:
+        return local_zone()
+
+    def refresh_zone(self) -> None:
+        """Look the machine's zone up again, since it may have been changed."""
+        import tzlocal
+
+        if sys.platform != "win32":
+            time.tzset()
+        tzlocal.reload_localzone()
+
+    def boot(self) -> str:
+        """A name for this boot of the machine."""
+        if sys.platform == "linux":
+            return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        import psutil
+
+        return f"{psutil.boot_time() // 60:.0f}"

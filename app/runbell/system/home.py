@@ -1,0 +1,67 @@
+"""The home: the one folder that holds a schedule."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from runbell.model.errors import StoreError
+
+
+@dataclass(frozen=True)
+class Home:
+    folder: Path
+
+    @staticmethod
+    def default_folder() -> Path:
+        if chosen := os.environ.get("RUNBELL_HOME"):
+            return Path(chosen)
+        from platformdirs import user_data_path
+
+        return user_data_path("runbell", appauthor=False)
+
+    @classmethod
+    def create(cls, folder: str | os.PathLike[str]) -> "Home":
+        """Open the folder, making it and keeping it private to its owner."""
+        home = cls(Path(folder).expanduser().resolve())
+        try:
+            home.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # A folder with other things in it is not ours to close; our own files are private.
+            if all(entry == home.settings for entry in home.folder.iterdir()):
+                home.folder.chmod(0o700)
+            for inner in (home.locks, home.output, home.backups):
+                inner.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise StoreError(
+                f"{home.folder} cannot be used as Runbell's home: {error.strerror}. "
+                "Choose another with --home."
+            ) from None
+        return home
+
+    @property
+    def store(self) -> Path:
+        return self.folder / "store.sqlite"
+
+    @property
+    def settings(self) -> Path:
+        return self.folder / "settings.toml"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "runbell.log"
+
+    @property
+    def locks(self) -> Path:
+        return self.folder / "locks"
+
+    @property
+    def output(self) -> Path:
+        return self.folder / "output"
+
+    @property
+    def backups(self) -> Path:
+        return self.folder / "backups"
+
+
+def private_opener(path: str, flags: int) -> int:
+    """An `opener` for `open` that creates files which only their owner can read."""
+    return os.open(path, flags, 0o600)

@@ -1,0 +1,75 @@
+"""Settings, from `settings.toml`, then `RUNBELL_…` variables, then a program's own arguments."""
+
+import os
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from runbell.model.durations import parse_duration
+from runbell.model.errors import InputError, suggestion
+from runbell.model.wording import listed
+from runbell.system.text import decode
+
+MEGABYTE = 1_000_000
+
+_Threads = Annotated[int, msgspec.Meta(ge=1, le=1000, description="a number from 1 to 1000")]
+_Count = Annotated[int, msgspec.Meta(ge=1, le=10**9, description="a whole number from 1")]
+_Size = Annotated[float, msgspec.Meta(ge=0.001, le=10**9, description="a number from 0.001")]
+_Switch = Annotated[bool, msgspec.Meta(description="true or false")]
+_Delay = Annotated[timedelta, msgspec.Meta(description='a duration such as "15s"')]
+
+
+class Settings(msgspec.Struct, frozen=True):
+    workers: _Threads = 32
+    catch_up_delay: _Delay = timedelta(seconds=15)
+    history_limit: _Count = 1000
+    run_output_mb: _Size = 2
+    total_output_mb: _Size = 1000
+    notifications: _Switch = True
+
+
+def load_settings(file: Path | None, arguments: Mapping[str, object]) -> Settings:
+    given = [(name, value, f"in {file}") for name, value in _read(file).items()]
+    for name in Settings.__struct_fields__:
+        variable = f"RUNBELL_{name.upper()}"
+        if os.environ.get(variable):
+            given.append((name, os.environ[variable], f"in the variable {variable}"))
+    given += [(name, value, "given to Scheduler") for name, value in arguments.items()]
+    return Settings(**{name: _convert(name, value, place) for name, value, place in given})
+
+
+def _read(file: Path | None) -> dict[str, Any]:
+    if file is None or not file.exists():
+        return {}
+    import tomllib
+
+    try:
+        return tomllib.loads(decode(file.read_bytes()))
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InputError(
+            f'{file} cannot be read: {error}. Write each setting as catch_up_delay = "15s".'
+        ) from None
+
+
+def _convert(name: str, value: object, place: str) -> Any:
+    kinds = Settings.__annotations__
+    if name not in kinds:
+        hint = suggestion(name, kinds) or f" The settings are {listed(kinds)}."
+        raise InputError(f'"{name}" {place} is not a setting.{hint}')
+    try:
+        if kinds[name] is _Delay:
+            return _duration(value)
+        return msgspec.convert(value, kinds[name], strict=False)
+    except (msgspec.ValidationError, InputError):
+        wanted = kinds[name].__metadata__[0].description
+        raise InputError(f'"{name}" {place} is {value!r}, but it must be {wanted}.') from None
+
+
+def _duration(value: object) -> timedelta:
+    if isinstance(value, timedelta) and value >= timedelta():
+        return value
+    # Zero is the one number that means the same in every unit.
+    return timedelta() if value in (0, "0") else parse_duration(str(value))
