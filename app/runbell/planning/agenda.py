@@ -1,0 +1,82 @@
+"""The order of work across tasks: which to look at next, and which run to start next."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+
+from runbell.model.record import TaskRecord
+from runbell.planning.deadlines import DeadlineQueue
+from runbell.planning.overlap import startable
+from runbell.planning.plan import next_deadline
+
+_FRONT_OF_THE_LANE = datetime.min.replace(tzinfo=UTC)
+
+
+class Agenda:
+    """One-off changes to one database share a *lane*: they run one at a time, in due order."""
+
+    def __init__(self) -> None:
+        self._deadlines = DeadlineQueue()
+        self._ready = DeadlineQueue()
+        self._lanes = defaultdict[str, DeadlineQueue](DeadlineQueue)
+        self._lane_of: dict[int, str] = {}
+        self._held_back: dict[int, datetime] = {}
+
+    def file(self, record: TaskRecord, by: datetime | None = None) -> None:
+        """Take note of how a task now stands. It comes up at its deadline, or `by` if sooner."""
+        oldest = min((run.due for run in record.open_runs), default=None)
+        deadline = min(filter(None, (next_deadline(record), by)), default=None)
+        self._deadlines.set(record.id, (deadline, oldest or deadline) if deadline else None)
+        self._leave_lane(record.id)
+        lane = record.task.action.database if record.task and record.task.is_one_off else None
+        # Runs of one task that may overlap still go one at a time in a lane.
+        run = None if lane and record.running else startable(record)
+        self._held_back.pop(record.id, None)
+        self._ready.set(record.id, (run.due,) if run else None)
+        if oldest and lane:
+            self._lane_of[record.id] = lane
+            self._lanes[lane].set(record.id, (_FRONT_OF_THE_LANE if record.running else oldest,))
+
+    def forget(self, task_id: int) -> None:
+        self._deadlines.set(task_id, None)
+        self._ready.set(task_id, None)
+        self._held_back.pop(task_id, None)
+        self._leave_lane(task_id)
+
+    def next_deadline(self) -> datetime | None:
+        first = self._deadlines.first()
+        return first and first[0]
+
+    def pop_due(self, now: datetime) -> int | None:
+        first = self._deadlines.first()
+        if first is None or first[0] > now:
+            return None
+        self._deadlines.set(first[1], None)
+        return first[1]
+
+    def pop_ready(self, now: datetime) -> int | None:
+        """The task whose run is next to start. The caller checks `is_held_back` for it."""
+        first, unplanned = self._ready.first(), self.next_deadline()
+        # An earlier due time that has not been planned yet comes first.
+        if first is None or (unplanned and unplanned <= now and unplanned < first[0]):
+            return None
+        due, task_id = first
+        self._ready.set(task_id, None)
+        if self.is_held_back(task_id):
+            self._held_back[task_id] = due
+        return task_id
+
+    def is_held_back(self, task_id: int) -> bool:
+        lane = self._lane_of.get(task_id)
+        front = self._lanes[lane].first() if lane else None
+        return front is not None and front[1] != task_id
+
+    def _leave_lane(self, task_id: int) -> None:
+        lane = self._lane_of.pop(task_id, None)
+        if lane is None:
+            return
+        self._lanes[lane].set(task_id, None)
+        front = self._lanes[lane].first()
+        if front is None:
+            del self._lanes[lane]
+        elif due := self._held_back.pop(front[1], None):
+            self._ready.set(front[1], (due,))

@@ -1,0 +1,109 @@
+"""When the user is told of a task: as trouble starts, daily while it lasts, and at its end."""
+
+from datetime import datetime, timedelta
+
+from runbell.model.durations import describe_duration
+from runbell.model.record import TaskRecord, TaskState
+from runbell.model.run import Outcome, Run, RunState
+from runbell.model.task import Notify
+from runbell.planning.draft import Draft
+
+REMINDER_INTERVAL = timedelta(days=1)
+
+_HAPPENED = {
+    RunState.FAILED: "failed",
+    RunState.TIMED_OUT: "timed out",
+    RunState.STOPPED: "was stopped",
+    RunState.INTERRUPTED: "was interrupted",
+}
+
+
+def on_ended(draft: Draft, run: Run, outcome: Outcome, retry_at: datetime | None) -> None:
+    if run.state is RunState.SUCCEEDED:
+        _on_success(draft, run, outcome)
+        return
+    always = draft.task.notify is Notify.ALWAYS
+    body = "\n".join(filter(None, (run.reason, outcome.last_line)))
+    if run.state is RunState.INTERRUPTED:
+        sequel = (
+            "It is safe to repeat, so it will run again." if retry_at else "It is not repeated."
+        )
+        draft.tell(_HAPPENED[run.state], f"{body} {sequel}")
+    elif run.state is RunState.STOPPED:
+        if always or draft.record.state is TaskState.DONE:
+            draft.tell(_HAPPENED[run.state], body)
+    else:
+        progress = draft.progress
+        draft.note(failing_since=progress.failing_since or draft.at.now)
+        # A retry that the next due time will replace is no reason to keep quiet.
+        will_retry = retry_at and not (progress.next_due and progress.next_due <= retry_at)
+        if always or not (will_retry or progress.told_failing):
+            draft.tell(_HAPPENED[run.state], body)
+            draft.note(told_failing=draft.at.now)
+
+
+def on_blocked(draft: Draft, running_since: datetime) -> None:
+    told = draft.progress.told_blocked
+    if told is None or draft.at.now >= told + REMINDER_INTERVAL:
+        draft.tell(
+            "is still running",
+            f"It started {draft.at.say(running_since)} and has not ended, so a run was skipped.",
+        )
+        draft.note(told_blocked=draft.at.now)
+
+
+def on_passed_over(draft: Draft) -> None:
+    """Announce a task that has just become done without starting its last due time."""
+    last = draft.record.last
+    just_done = draft.record.state is TaskState.DONE and last and last.number in draft.runs
+    if last and just_done and last.state in (RunState.MISSED, RunState.SKIPPED):
+        draft.tell("did not run", f"It was due {draft.at.say(last.due)}. {last.reason}")
+
+
+def remind(draft: Draft) -> None:
+    now, progress, warn_after = draft.at.now, draft.progress, draft.task.warn_after
+    failing, stale = _failing_reminder(draft.record), _stale_reminder(draft.record)
+    if failing and failing <= now and progress.failing_since:
+        since = draft.at.say(progress.failing_since)
+        draft.tell("is still failing", f"It has not succeeded since it failed on {since}.")
+        draft.note(told_failing=now)
+    if stale and stale <= now and warn_after:
+        since = draft.at.say(progress.healthy_at or progress.added)
+        draft.post(
+            f"{draft.record.name} has had no success for {describe_duration(warn_after)}",
+            f"No run has succeeded since {since}.",
+            trouble=True,
+        )
+        draft.note(told_stale=now)
+
+
+def next_reminder(record: TaskRecord) -> datetime | None:
+    return min(filter(None, (_failing_reminder(record), _stale_reminder(record))), default=None)
+
+
+def _on_success(draft: Draft, run: Run, outcome: Outcome) -> None:
+    body = f"The run due {draft.at.say(run.due)} succeeded."
+    if outcome.reminder:
+        draft.post(draft.record.name, outcome.reminder, trouble=False)
+    elif draft.progress.told_failing or draft.progress.told_stale:
+        draft.tell("has recovered", body, trouble=False)
+    elif draft.task.notify is Notify.ALWAYS:
+        draft.tell("succeeded", body, trouble=False)
+    draft.note(healthy_at=draft.at.now, failing_since=None, told_failing=None, told_stale=None)
+
+
+def _failing_reminder(record: TaskRecord) -> datetime | None:
+    told = record.progress.told_failing
+    return told + REMINDER_INTERVAL if told and record.state is TaskState.ACTIVE else None
+
+
+def _stale_reminder(record: TaskRecord) -> datetime | None:
+    progress = record.progress
+    if not (record.task and record.task.warn_after and record.state is TaskState.ACTIVE):
+        return None
+    if progress.told_stale:
+        return progress.told_stale + REMINDER_INTERVAL
+    # A run that is about to catch up may well succeed, so the warning waits for it.
+    if any(run.late_because for run in record.waiting):
+        return None
+    return (progress.healthy_at or progress.added) + record.task.warn_after

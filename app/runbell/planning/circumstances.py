@@ -1,0 +1,30 @@
+"""All that planning knows of the world outside a task."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from runbell.model.presence import Cause, Gap
+from runbell.model.times import describe_time
+
+
+class Circumstances(Struct, frozen=True):
+    now: datetime
+    zone: ZoneInfo
+    boot: str | None = None
+    gaps: tuple[Gap, ...] = ()
+    """The latest times when nothing could start, oldest first."""
+    catch_up_at: datetime | None = None
+    """When the catch-up delay ends, while it lasts."""
+
+    def gap_after(self, due: datetime) -> Gap | None:
+        """The gap that kept `due` from starting, if there has been one since."""
+        return next((gap for gap in self.gaps if due <= gap.end), None)
+
+    def restored_at(self) -> datetime | None:
+        """When the store was restored from a backup. Nothing due before that may start."""
+        return max((gap.end for gap in self.gaps if gap.cause is Cause.RESTORED), default=None)
+
+    def say(self, instant: datetime) -> str:
+        return describe_time(instant, self.zone)

@@ -1,0 +1,80 @@
+"""Sleep, and changes of the clock and the zone."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from runbell.model.presence import Cause, Gap, Reading
+from runbell.model.record import Progress, Rewind, TaskRecord
+from runbell.model.run import Origin, Run, RunState
+from runbell.planning.draft import Draft
+
+FAR_BACK = timedelta(hours=3)
+"""Set back by less, the clock is waited for. Set back by more, it is believed."""
+
+_JUMP_SECONDS = 2
+_FREEZE_SECONDS = 4
+
+
+def gap_between(before: Reading, after: Reading, expected_seconds: float) -> Gap | None:
+    """Explain more time having passed between two readings than the loop expected."""
+    awake = after.awake - before.awake
+    if after.wall <= before.wall:
+        return None
+    if after.asleep - before.asleep > _JUMP_SECONDS:
+        return Gap(Cause.ASLEEP, before.wall, after.wall)
+    if (after.wall - before.wall).total_seconds() - awake > _JUMP_SECONDS:
+        return Gap(Cause.ASLEEP_OR_CLOCK, before.wall, after.wall)
+    # Some systems count sleep as time awake.
+    if awake - expected_seconds > _FREEZE_SECONDS:
+        return Gap(Cause.ASLEEP_OR_FROZEN, before.wall, after.wall)
+    return None
+
+
+def set_back_by(before: Reading, after: Reading) -> timedelta | None:
+    lost = timedelta(seconds=after.awake - before.awake) - (after.wall - before.wall)
+    return lost if lost > timedelta(seconds=_JUMP_SECONDS) else None
+
+
+def is_far_ahead(record: TaskRecord, now: datetime) -> bool:
+    return record.task is not None and record.progress.position - now > FAR_BACK
+
+
+def rewind(draft: Draft, history: Iterable[Run]) -> None:
+    """Count from now, although the task has been further. What has started will not again."""
+    now, progress = draft.at.now, draft.progress
+    earlier = progress.rewind or Rewind(progress.position, frozenset())
+    started = earlier.started | {
+        r.due for r in history if r.started and r.origin is Origin.SCHEDULE
+    }
+    for run in draft.record.waiting:
+        if run.due > now:
+            draft.pass_over(run, RunState.SKIPPED, "The clock was set back to before it was due.")
+    draft.note(
+        rewind=Rewind(
+            max(earlier.position, progress.position), frozenset(due for due in started if due > now)
+        ),
+        **_stamps_clamped(progress, now),
+    )
+    draft.move_to(now)
+
+
+def follow_clock(draft: Draft) -> None:
+    """Bring `next_due` in line with a clock that has come back, or a zone that has changed."""
+    now, progress = draft.at.now, draft.progress
+    if progress.rewind and now >= progress.rewind.position:
+        # All up to there was put on record the first time round.
+        draft.note(rewind=None)
+        draft.move_to(max(progress.position, progress.rewind.position))
+    if progress.zone != str(draft.at.zone) and not progress.paused_since:
+        position = draft.progress.position
+        overdue = progress.next_due is not None and progress.next_due <= now
+        # Times that have already gone by in the new zone were never due.
+        draft.move_to(position if overdue else max(position, now))
+
+
+def _stamps_clamped(progress: Progress, now: datetime) -> dict[str, datetime]:
+    """The moments that reminders and pauses count from must not lie in the future."""
+    names = ("paused_since", "healthy_at", "failing_since", "told_failing", "told_stale")
+    return {
+        name: now for name in (*names, "told_blocked") if (getattr(progress, name) or now) > now
+    }

@@ -1,0 +1,112 @@
+"""A change to one task, in the making. Planning writes on it; the caller commits it."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from runbell.model.notice import Notice
+from runbell.model.record import Change, Progress, TaskRecord
+from runbell.model.run import Hold, Origin, Run, RunState
+from runbell.model.task import Notify, Task
+from runbell.model.wording import shortened
+from runbell.planning.circumstances import Circumstances
+from runbell.planning.schedule import Schedule
+
+_LONGEST_NOTICE = 1000
+_RESULTS_KEPT = 10
+
+
+class Draft:
+    def __init__(self, record: TaskRecord, at: Circumstances) -> None:
+        self.at = at
+        self.original = record
+        self.record = record
+        self.runs: dict[int, Run] = {}
+        self.notices: list[Notice] = []
+
+    @property
+    def task(self) -> Task:
+        assert self.record.task is not None, "a broken task is never planned"
+        return self.record.task
+
+    @property
+    def progress(self) -> Progress:
+        return self.record.progress
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.task, self.progress, self.at.zone)
+
+    def note(self, **progress: Any) -> None:
+        self.record = replace(self.record, progress=replace(self.progress, **progress))
+
+    def move_to(self, position: datetime) -> None:
+        """Declare every due time up to `position` on record, and find the next."""
+        next_due = None if self.progress.paused_since else self.schedule.following(position)
+        self.note(position=position, next_due=next_due, zone=str(self.at.zone))
+
+    def add(
+        self,
+        due: datetime,
+        state: RunState = RunState.WAITING,
+        origin: Origin = Origin.SCHEDULE,
+        **fields: Any,
+    ) -> Run:
+        record = self.record = replace(self.record, run_count=self.record.run_count + 1)
+        return self.put(Run(record.id, record.run_count, record.name, origin, due, state, **fields))
+
+    def update(self, run: Run, **fields: Any) -> Run:
+        return self.put(replace(run, **fields))
+
+    def hold(self, run: Run, hold: Hold, until: datetime | None = None) -> Run:
+        """Have a waiting run say what it waits for."""
+        if (run.hold, run.not_before) == (hold, until):
+            return run
+        reason = f"Waiting {hold.words}."
+        if until:
+            reason = f"Waiting until {self.at.say(until)} {hold.words}."
+        return self.update(run, hold=hold, not_before=until, reason=reason)
+
+    def pass_over(self, run: Run, state: RunState, reason: str) -> Run:
+        """Close a waiting run without starting it."""
+        return self.update(run, state=state, reason=reason, not_before=None)
+
+    def put(self, run: Run) -> Run:
+        self.runs[run.number] = run
+        by_number = {other.number: other for other in self.record.open_runs}
+        by_number[run.number] = run
+        if not run.is_open:
+            del by_number[run.number]
+            if not self._is_last_result(run):
+                self.note(results=(*self.progress.results, run.state)[-_RESULTS_KEPT:])
+        last = self.record.last if run.state is RunState.WAITING else run
+        self.record = replace(self.record, open_runs=tuple(by_number.values()), last=last)
+        return run
+
+    def tell(self, happened: str, body: str, *, trouble: bool = True) -> None:
+        """Post a notice about the task, unless it asks for none."""
+        if self.record.task is None or self.task.notify is not Notify.NEVER:
+            self.post(f"{self.record.name} {happened}", body, trouble=trouble)
+
+    def post(self, title: str, body: str, *, trouble: bool) -> None:
+        if len(body) > _LONGEST_NOTICE:
+            body = shortened(body, _LONGEST_NOTICE)
+        run_number = self.record.last.number if self.record.last else None
+        self.notices.append(Notice(self.at.now, title, body, trouble, self.record.id, run_number))
+
+    @property
+    def has_changed(self) -> bool:
+        return bool(self.runs or self.notices) or self.record != self.original
+
+    def change(self) -> Change:
+        return Change(
+            replace(self.record, revision=self.original.revision + 1),
+            redefined=self.record.task != self.original.task,
+            runs=tuple(self.runs.values()),
+            notices=tuple(self.notices),
+        )
+
+    def _is_last_result(self, run: Run) -> bool:
+        last = self.record.last
+        return last is not None and last.number == run.number and not last.is_open

@@ -1,0 +1,142 @@
+"""What the user's commands do to a task. Each counts from now, and none causes a catch-up."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from runbell.model.errors import InputError
+from runbell.model.record import Progress, TaskRecord
+from runbell.model.run import Origin, Run, RunState
+from runbell.model.task import Task
+from runbell.model.zones import MICROSECOND
+from runbell.planning import alerts, arrivals, clocks
+from runbell.planning.circumstances import Circumstances
+from runbell.planning.draft import Draft
+
+STOPPED_ON_REQUEST = "It was stopped on request."
+REMOVED = "It was stopped because its task was removed."
+
+
+def new_record(task: Task, at: Circumstances, *, paused: bool = False) -> TaskRecord:
+    for trigger in task.triggers:
+        trigger.check_new(at.now, at.zone)
+    progress = Progress(
+        _to_millisecond(at.now), at.now, boot=at.boot, paused_since=at.now if paused else None
+    )
+    draft = Draft(TaskRecord(0, task.name, 1, task, progress), at)
+    draft.move_to(at.now)
+    return draft.record
+
+
+def redefine(
+    draft: Draft, task: Task, history: Callable[[], Iterable[Run]], *, undoing: bool
+) -> None:
+    at, old = draft.at, draft.record.task
+    retimed = old is None or old.triggers != task.triggers
+    for trigger in task.triggers:
+        if not undoing and (old is None or trigger not in old.triggers):
+            trigger.check_new(at.now, at.zone)
+    if old and retimed:
+        _settle(draft, "It had not started when the schedule was changed.")
+    draft.record = replace(draft.record, name=task.name, task=task, problem=None)
+    if not retimed:
+        return
+    if not (old and old.runs_on_start):
+        draft.note(boot=at.boot)
+    draft.note(added=_to_millisecond(at.now))
+    if draft.progress.position > at.now:
+        clocks.rewind(draft, history())
+    draft.move_to(at.now)
+
+
+def pause(draft: Draft, until: datetime | None) -> None:
+    at = draft.at
+    _refuse_if_broken(draft.record)
+    if until and until <= at.now:
+        raise InputError(f"{at.say(until)} is in the past. Pause until a later time.")
+    resume_if_over(draft)
+    if not draft.progress.paused_since:
+        _settle(draft, "It had not started when the task was paused.")
+        draft.note(paused_since=at.now, next_due=None)
+    draft.note(paused_until=until)
+
+
+def resume(draft: Draft) -> None:
+    _refuse_if_broken(draft.record)
+    resume_if_over(draft)
+    if draft.progress.paused_since:
+        _end_pause(draft, draft.at.now)
+        alerts.on_passed_over(draft)
+
+
+def resume_if_over(draft: Draft) -> None:
+    until = draft.progress.paused_until
+    if until and until <= draft.at.now:
+        # A time that is due at the very end of the pause runs.
+        _end_pause(draft, until - MICROSECOND)
+
+
+def request(draft: Draft) -> Run:
+    """Run now, obeying the overlap policy."""
+    _refuse_if_broken(draft.record)
+    run = draft.add(draft.at.now, origin=Origin.REQUEST)
+    arrivals.admit(draft, run)
+    return draft.runs[run.number]
+
+
+def stop(draft: Draft, number: int | None = None) -> list[Run]:
+    """Stop the task's open runs, or just one, and return them."""
+    stopped = []
+    for run in draft.record.open_runs:
+        if number not in (None, run.number):
+            continue
+        if run.state is RunState.WAITING:
+            reason = "It was stopped on request before it started."
+            stopped.append(draft.pass_over(run, RunState.STOPPED, reason))
+        else:
+            stopped.append(draft.update(run, stop_reason=run.stop_reason or STOPPED_ON_REQUEST))
+    return stopped
+
+
+def restore(draft: Draft) -> None:
+    """Bring back a removed task. What fell due while it was gone is not caught up."""
+    for run in draft.record.running:
+        draft.update(run, state=RunState.STOPPED, reason=REMOVED)
+    if draft.record.task is not None:
+        _settle(draft, "The task had been removed.")
+
+
+def _settle(draft: Draft, reason: str) -> None:
+    """Put all that is due by now on record, so that the task can count from here."""
+    resume_if_over(draft)
+    clocks.follow_clock(draft)
+    for run in draft.record.waiting:
+        if run.origin is not Origin.REQUEST:
+            draft.pass_over(run, RunState.SKIPPED, reason)
+    if draft.progress.paused_since:
+        _write_off_pause(draft, draft.at.now)
+    else:
+        arrivals.write_off(draft, draft.at.now, RunState.MISSED, reason)
+
+
+def _end_pause(draft: Draft, end: datetime) -> None:
+    clocks.follow_clock(draft)
+    _write_off_pause(draft, end)
+    draft.note(paused_since=None, paused_until=None, healthy_at=end, told_stale=None)
+    draft.move_to(draft.progress.position)
+
+
+def _write_off_pause(draft: Draft, end: datetime) -> None:
+    since = draft.at.say(draft.progress.paused_since or end)
+    reason = f"The task was paused from {since} to {draft.at.say(end + MICROSECOND)}."
+    arrivals.write_off(draft, end, RunState.SKIPPED, reason)
+
+
+def _refuse_if_broken(record: TaskRecord) -> None:
+    if record.task is None:
+        raise InputError(f'"{record.name}" is broken. {record.problem} Edit or remove it.')
+
+
+def _to_millisecond(instant: datetime) -> datetime:
+    return instant.replace(microsecond=instant.microsecond // 1000 * 1000)

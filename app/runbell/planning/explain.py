@@ -1,0 +1,169 @@
+"""Answer "why?" from the records, claiming no cause that they do not show."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from runbell.model.durations import rough_duration
+from runbell.model.record import TaskRecord, TaskState
+from runbell.model.run import Hold, Origin, Run, RunState
+from runbell.model.times import describe_time
+from runbell.model.wording import counted
+from runbell.model.zones import MICROSECOND
+from runbell.planning.schedule import Schedule, forecast
+
+_NOTICEABLY_LATE = timedelta(seconds=1)
+
+_ENDINGS = {
+    RunState.RUNNING: "is still running",
+    RunState.SUCCEEDED: "succeeded",
+    RunState.FAILED: "failed",
+    RunState.TIMED_OUT: "timed out",
+    RunState.STOPPED: "was stopped",
+    RunState.INTERRUPTED: "was interrupted",
+}
+
+
+class Explainer:
+    """`scheduling` is whether a scheduler is running now."""
+
+    def __init__(self, now: datetime, zone: ZoneInfo, *, scheduling: bool) -> None:
+        self._now = now
+        self._zone = zone
+        self._scheduling = scheduling
+
+    def task(self, record: TaskRecord, history: Sequence[Run]) -> str:
+        """Why the task is as it is. `history` holds at least its latest few runs, newest first."""
+        if record.task is None:
+            return f"{record.problem} It does not run until it is edited."
+        overdue = record.progress.next_due
+        if overdue and overdue <= self._now and not self._scheduling:
+            return self._unrecorded(record, overdue)
+        sentences = [self._pause(record)] if record.state is TaskState.PAUSED else []
+        sentences.append(self._latest(history) if history else "It has not been due yet.")
+        if upcoming := forecast(record, self._now, self._zone, 1):
+            sentences.append(f"It is next due {self._say(upcoming[0])}.")
+        if not self._scheduling and record.state is TaskState.ACTIVE:
+            sentences.append("Runbell is not running, so nothing starts until it is.")
+        return " ".join(sentences)
+
+    def moment(self, record: TaskRecord, history: Sequence[Run], moment: datetime) -> str:
+        """What happened to the task at `moment`. A time typed to the minute means that minute."""
+        if record.task is None:
+            return self.task(record, history)
+        start = moment - MICROSECOND
+        end = start + timedelta(seconds=1 if moment.second or moment.microsecond else 60)
+        schedule = Schedule(record.task, record.progress, self._zone)
+        due = schedule.following(start)
+        if due is None or due > end or due <= record.progress.added:
+            due = None
+        if found := self._on_record(history, start, end, due):
+            return found
+        if due is not None:
+            return self._unrecorded(record, due)
+        if moment < record.progress.added:
+            return self._before_schedule(record, history, moment)
+        return self._not_due(record, schedule, moment)
+
+    def run(self, run: Run) -> str:
+        return f"{self._due(run)} {self._story(run)}"
+
+    def _latest(self, history: Sequence[Run]) -> str:
+        run = history[0]
+        attempts = [r for r in history[:2] if (r.due, r.origin) == (run.due, run.origin)]
+        told = self._attempts(attempts if run.attempt > 1 else [run])
+        before = history[1] if len(history) > 1 else None
+        if run.late_because and before and before.state is RunState.MISSED and run is not before:
+            were = "was" if before.count == 1 else "were"
+            told += f" Before it, {counted(before.count, 'due time')} {were} missed."
+        return told
+
+    def _attempts(self, newest_first: Sequence[Run]) -> str:
+        stories = (self._story(run) for run in reversed(newest_first))
+        return " ".join([self._due(newest_first[0]), *stories])
+
+    def _on_record(
+        self, history: Sequence[Run], start: datetime, end: datetime, due: datetime | None
+    ) -> str | None:
+        if due:
+            for run in history:
+                if run.last_due and run.count > 1 and run.due <= due <= run.last_due:
+                    return (
+                        f"Due {self._say(due)}, one of {run.count:,} due times that were "
+                        f"{run.state}. {run.reason}"
+                    )
+        within = [run for run in history if start < run.due <= end]
+        if not within:
+            return None
+        first = min(within, key=lambda run: (run.origin is Origin.REQUEST, run.due))
+        return self._attempts([r for r in within if (r.due, r.origin) == (first.due, first.origin)])
+
+    def _unrecorded(self, record: TaskRecord, due: datetime) -> str:
+        progress, opening = record.progress, f"Due {self._say(due)}."
+        if due <= progress.position:
+            return f"By its present schedule it was due {self._say(due)}, but no record is kept."
+        if progress.paused_since and not (progress.paused_until and progress.paused_until <= due):
+            return f"{opening} {self._pause(record)}"
+        if due > self._now:
+            return f"{opening} That is still {rough_duration(due - self._now)} away."
+        if self._scheduling:
+            return f"{opening} Runbell has not got to it yet."
+        return f"{opening} It has not started, because Runbell is not running."
+
+    def _before_schedule(self, record: TaskRecord, history: Sequence[Run], moment: datetime) -> str:
+        for run in history:
+            if run.last_due and run.due <= moment <= run.last_due:
+                return self.run(run)
+        return (
+            f"It was not due {self._say(moment)} by any record: its present schedule "
+            f"was set later, {self._say(record.progress.added)}."
+        )
+
+    def _not_due(self, record: TaskRecord, schedule: Schedule, moment: datetime) -> str:
+        told = f"It {'was' if moment <= self._now else 'is'} not due {self._say(moment)}."
+        if earlier := schedule.latest(1, record.progress.added, moment):
+            told += f" The due time before that is {self._say(earlier[0])}."
+        if later := schedule.following(moment):
+            told += f" The due time after that is {self._say(later)}."
+        return told
+
+    def _due(self, run: Run) -> str:
+        if run.last_due and run.count > 1:
+            return (
+                f"Due {run.count:,} times from {self._say(run.due)} to {self._say(run.last_due)}."
+            )
+        if run.origin is Origin.REQUEST:
+            return f"Asked to run {self._say(run.due)}."
+        return f"Due {self._say(run.due)}."
+
+    def _story(self, run: Run) -> str:
+        subject = "It" if run.attempt == 1 else f"Attempt {run.attempt}"
+        if run.state is RunState.WAITING:
+            return " ".join(filter(None, (run.late_because, self._waiting(subject, run))))
+        if run.started is None:
+            verb = "They were" if run.count > 1 else f"{subject} was"
+            return f"{verb} {run.state}. {run.reason}"
+        cause = run.late_because
+        if not cause and run.hold and run.attempt == 1 and run.started - run.due > _NOTICEABLY_LATE:
+            cause = f"It waited {rough_duration(run.started - run.due)} {run.hold.words}."
+        told = f"{subject} ran {self._say(run.started)} and {_ENDINGS[run.state]}."
+        return " ".join(filter(None, (cause, told, run.reason)))
+
+    def _waiting(self, subject: str, run: Run) -> str:
+        if not self._scheduling:
+            return f"{subject} is waiting, because Runbell is not running."
+        if run.hold is Hold.RETRY and run.not_before:
+            return f"{subject} will start {self._say(run.not_before)}."
+        if run.hold is None:
+            return f"{subject} is about to start."
+        until = f" until {self._say(run.not_before)}" if run.not_before else ""
+        return f"{subject} is waiting{until} {run.hold.words}."
+
+    def _pause(self, record: TaskRecord) -> str:
+        progress = record.progress
+        until = f", until {self._say(progress.paused_until)}" if progress.paused_until else ""
+        since = self._say(progress.paused_since or self._now)
+        return f"The task has been paused since {since}{until}."
+
+    def _say(self, instant: datetime) -> str:
+        return describe_time(instant, self._zone, self._now)

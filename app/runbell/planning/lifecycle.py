@@ -1,0 +1,74 @@
+"""A run's start and end, and whether it is tried again."""
+
+from collections.abc import Container
+from datetime import datetime, timedelta
+
+from runbell.model.record import TaskState
+from runbell.model.run import Hold, Origin, Outcome, Run, RunState
+from runbell.model.task import Task
+from runbell.planning import alerts
+from runbell.planning.draft import Draft
+
+LONGEST_RETRY_DELAY = timedelta(minutes=15)
+MOST_REPEATS = 10
+"""A job that brings the scheduler down each time must not do so for ever."""
+
+_INTERRUPTED = Outcome(
+    RunState.INTERRUPTED, "Runbell ended abruptly while it was running, so its result is not known."
+)
+
+
+def start(draft: Draft, run: Run, owner: str) -> Run:
+    """Claim the run. It may start once this is committed, and not before."""
+    return draft.update(run, state=RunState.RUNNING, started=draft.at.now, owner=owner, reason=None)
+
+
+def finish(draft: Draft, number: int, outcome: Outcome, ended: datetime | None) -> None:
+    run = next((run for run in draft.record.running if run.number == number), None)
+    if run is None:
+        return
+    run = draft.update(
+        run,
+        state=outcome.state,
+        reason=outcome.reason,
+        exit_code=outcome.exit_code,
+        output_size=outcome.output_size,
+        ended=ended,
+    )
+    if draft.record.task is not None:
+        alerts.on_ended(draft, run, outcome, retry_at=_try_again(draft, run))
+
+
+def interrupt(draft: Draft, dead_owners: Container[str | None]) -> None:
+    """Close the runs whose owner has died. When they ended is not known."""
+    for run in draft.record.running:
+        if run.owner in dead_owners:
+            finish(draft, run.number, _INTERRUPTED, ended=None)
+
+
+def retry_delay(task: Task, failed_attempt: int) -> timedelta:
+    ceiling = max(task.retry_delay, LONGEST_RETRY_DELAY)
+    doublings = min(failed_attempt - 1, 30)
+    return timedelta(
+        seconds=min(task.retry_delay.total_seconds() * 2**doublings, ceiling.total_seconds())
+    )
+
+
+def _try_again(draft: Draft, run: Run) -> datetime | None:
+    """Store the next attempt, if there is to be one, and return its time."""
+    task, now = draft.task, draft.at.now
+    paused = draft.record.state is TaskState.PAUSED and run.origin is not Origin.REQUEST
+    if paused or run.stop_reason:
+        return None
+    if run.state is RunState.INTERRUPTED:
+        if not task.safe_to_repeat or run.attempt > task.retries + MOST_REPEATS:
+            return None
+        when = max(now, draft.at.catch_up_at or now)
+    elif run.state in (RunState.FAILED, RunState.TIMED_OUT) and run.attempt <= task.retries:
+        if any(other.due > run.due for other in draft.record.waiting):
+            return None
+        when = now + retry_delay(task, run.attempt)
+    else:
+        return None
+    draft.hold(draft.add(run.due, origin=run.origin, attempt=run.attempt + 1), Hold.RETRY, when)
+    return when

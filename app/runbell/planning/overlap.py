@@ -1,0 +1,83 @@
+"""What a run does while an earlier run of its task is still going."""
+
+from runbell.model.record import TaskRecord
+from runbell.model.run import Hold, Origin, Run, RunState
+from runbell.model.task import Missed, Overlap, Task
+from runbell.model.triggers import At
+from runbell.planning import alerts
+from runbell.planning.draft import Draft
+
+MOST_WAITING = 1000
+
+
+def let_in(draft: Draft, run: Run) -> None:
+    """Apply the overlap policy to a waiting run whose time has come."""
+    if run.not_before:
+        run = draft.update(run, not_before=None)
+    task = draft.task
+    if _in_backlog(task, run):
+        if draft.record.open_runs[0].number != run.number:
+            draft.hold(run, Hold.PREVIOUS_RUN)
+        return
+    ahead = [other for other in draft.record.open_runs if _is_ahead(other, run)]
+    if not ahead or (task.overlap is Overlap.ALLOW and len(ahead) < MOST_WAITING):
+        return
+    if task.overlap is Overlap.REPLACE and run.attempt == 1:
+        for other in ahead:
+            _replace(draft, other, run)
+        if draft.record.running:
+            draft.hold(run, Hold.PREVIOUS_RUN)
+    elif _will_not_come_again(task, run) or (task.overlap is Overlap.QUEUE and len(ahead) == 1):
+        draft.hold(run, Hold.PREVIOUS_RUN)
+    else:
+        _skip(draft, run, ahead)
+
+
+def startable(record: TaskRecord) -> Run | None:
+    """The task's run to start next, if its other runs allow one."""
+    ready = [run for run in record.waiting if run.not_before is None]
+    run = min(ready, key=lambda run: run.due, default=None)
+    return run if run and may_start(record, run) else None
+
+
+def may_start(record: TaskRecord, run: Run) -> bool:
+    task = record.task
+    if task is None:
+        return False
+    return not record.running or (task.overlap is Overlap.ALLOW and not _in_backlog(task, run))
+
+
+def _is_ahead(other: Run, run: Run) -> bool:
+    if other.number == run.number or other.not_before:
+        return False
+    # With no scheduler running, scheduled runs can wait for ever. They must not block Run now.
+    return run.origin is not Origin.REQUEST or bool(other.started) or other.origin is Origin.REQUEST
+
+
+def _in_backlog(task: Task, run: Run) -> bool:
+    return task.missed is Missed.ALL and run.late_because is not None
+
+
+def _will_not_come_again(task: Task, run: Run) -> bool:
+    if run.attempt > 1 or run.origin is Origin.BOOT:
+        return True
+    return any(isinstance(trigger, At) and trigger.when == run.due for trigger in task.triggers)
+
+
+def _replace(draft: Draft, old: Run, new: Run) -> None:
+    reason = f"It was replaced by the run due {draft.at.say(new.due)}."
+    if old.state is RunState.WAITING:
+        draft.pass_over(old, RunState.SKIPPED, reason)
+    elif old.stop_reason is None:
+        draft.update(old, stop_reason=reason)
+
+
+def _skip(draft: Draft, run: Run, ahead: list[Run]) -> None:
+    blocker = ahead[0]
+    doing = "running" if blocker.started else f"waiting {(blocker.hold or Hold.THREAD).words}"
+    reason = f"The previous run, due {draft.at.say(blocker.due)}, was still {doing}"
+    if draft.task.overlap is Overlap.QUEUE:
+        reason += ", and another was already queued"
+    draft.pass_over(run, RunState.SKIPPED, f"{reason}.")
+    if blocker.started and run.origin is Origin.SCHEDULE:
+        alerts.on_blocked(draft, blocker.started)
