@@ -1,0 +1,1 @@
+"""Doing what a task says: one runner for each kind of action."""

@@ -1,0 +1,102 @@
+"""Reach the user's database: check its URL, and open one transaction on it."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_url
+from sqlalchemy.exc import ArgumentError, OperationalError
+
+from runbell.model.errors import InputError
+
+DIALECTS = {"sqlite": "sqlite", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}
+"""sqlglot's name for each kind of database."""
+
+_LOCK_SECONDS = 30
+_STEPS_BETWEEN_STOP_CHECKS = 100_000
+
+
+def read_url(text: str) -> URL:
+    """Check a URL, and make a SQLite path absolute. A bare path means a SQLite file."""
+    try:
+        url = make_url(text) if "://" in text else URL.create("sqlite", database=text)
+    except (ArgumentError, ValueError):
+        raise InputError(
+            "The database URL cannot be read. Write one as sqlite:///ads.db."
+        ) from None
+    if url.get_backend_name() not in DIALECTS:
+        raise InputError(
+            f'"{url.drivername}" is not a kind of database that Runbell knows. '
+            "Use sqlite, postgresql, mysql or mariadb."
+        )
+    if url.password or {"password", "passwd"} & url.query.keys():
+        raise InputError(
+            "The database URL holds a password, which would be stored as plain text. "
+            "Keep it in the database's own password file, such as ~/.pgpass."
+        )
+    if url.get_backend_name() != "sqlite":
+        return url
+    if url.host or url.query or url.database in (None, "", ":memory:"):
+        raise InputError(
+            "A SQLite URL names a file and nothing else: sqlite:///relative.db, "
+            "or sqlite:////absolute/path.db."
+        )
+    return URL.create("sqlite", database=str(Path(url.database or "").expanduser().resolve()))
+
+
+def problem(url: URL) -> str | None:
+    """Why the database cannot be reached, as far as can be told without connecting."""
+    if url.get_backend_name() == "sqlite":
+        found = Path(url.database or "").is_file()
+        return None if found else f"The database file {url.database} does not exist."
+    try:
+        url.get_dialect().import_dbapi()
+    except (ImportError, ArgumentError) as error:
+        return f"The driver for {url.drivername} is not installed: {error}."
+    return None
+
+
+@contextmanager
+def connect(url: URL, cancel: threading.Event, *, transaction: bool) -> Iterator[Connection]:
+    """What is not committed inside the block is rolled back."""
+    engine = _engine(url, cancel)
+    try:
+        with engine.connect() as connection:
+            if url.get_backend_name() == "sqlite":
+                _lock_sqlite(connection, cancel, transaction)
+            elif not transaction:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield connection
+    finally:
+        engine.dispose()
+
+
+def _engine(url: URL, cancel: threading.Event) -> Engine:
+    if url.get_backend_name() != "sqlite":
+        return create_engine(url, poolclass=NullPool)
+
+    def open_existing_file() -> sqlite3.Connection:
+        # The driver's own transactions leave out CREATE and WITH, so we send BEGIN ourselves.
+        address = f"{Path(url.database or '').as_uri()}?mode=rw"
+        connection = sqlite3.connect(address, uri=True, isolation_level=None, timeout=0.2)
+        connection.set_progress_handler(cancel.is_set, _STEPS_BETWEEN_STOP_CHECKS)
+        return connection
+
+    return create_engine("sqlite://", creator=open_existing_file, poolclass=NullPool)
+
+
+def _lock_sqlite(connection: Connection, cancel: threading.Event, transaction: bool) -> None:
+    """Wait for other writers in short spells, because SQLite's own wait cannot be stopped."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while transaction:
+        try:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            break
+        except OperationalError as error:
+            busy = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+            if not busy or cancel.is_set() or time.monotonic() > deadline:
+                raise
+    connection.exec_driver_sql(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000}")

@@ -1,0 +1,95 @@
+"""A job is a run that has been claimed. It carries the request to stop to the runner."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+
+from runbell.model.actions import BaseAction
+from runbell.model.run import Outcome, Run, RunState
+from runbell.model.task import Task
+from runbell.runners.capture import Capture
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+ActionT = TypeVar("ActionT", bound=BaseAction)
+
+current_job: ContextVar["Job | None"] = ContextVar("current_job", default=None)
+
+
+class Job:
+    def __init__(self, run: Run, task: Task) -> None:
+        self.run = run
+        self.task = task
+        self.key = (run.task_id, run.number)
+        self.cancel = threading.Event()
+        self._verdict = Outcome(RunState.STOPPED)
+        self._on_stop: Callable[[], object] | None = None
+        self._lock = threading.Lock()
+
+    def stop(self, state: RunState, reason: str) -> None:
+        """Ask it to end, without waiting. The first request is the one that is recorded."""
+        with self._lock:
+            if not self.cancel.is_set():
+                self._verdict = Outcome(state, reason)
+                self.cancel.set()
+                if self._on_stop:
+                    self._on_stop()
+
+    def stopped(self, exit_code: int | None = None) -> Outcome:
+        """The outcome of having been stopped."""
+        return Outcome(self._verdict.state, self._verdict.reason, exit_code)
+
+    @contextmanager
+    def on_stop(self, callback: Callable[[], object]) -> Iterator[None]:
+        """Within the block, a stop calls `callback`, which must return at once."""
+        with self._lock:
+            self._on_stop = callback
+            if self.cancel.is_set():
+                callback()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._on_stop = None
+
+
+@dataclass
+class Host:
+    """What runners know of the program that they run in."""
+
+    in_memory: bool
+    event_loop: "AbstractEventLoop | None" = None
+    """Where coroutines run, while the scheduler runs inside an asyncio program."""
+
+
+class Runner(Generic[ActionT]):
+    seconds_to_finish: ClassVar[float] = 0
+    """How long a job may go on, when the scheduler quits, before it is stopped."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def storable(self, action: ActionT) -> ActionT:
+        """The action with plain values only, ready to be checked."""
+        return action
+
+    def resolved(self, action: ActionT) -> ActionT:
+        """The checked action, with nothing left that depends on the current folder."""
+        return action
+
+    def check_new(self, action: ActionT) -> None:
+        """Raise InputError if this machine shows that a newly typed action is a mistake."""
+
+    def warnings(self, action: ActionT) -> list[str]:
+        """What would make it fail on this machine now."""
+        return []
+
+    def run(self, action: ActionT, job: Job, output: Capture) -> Outcome:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Let go of what running needed. It may be asked to run again afterwards."""

@@ -1,0 +1,41 @@
+"""Whether a command's folder and program exist, said before it runs and when it fails to."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from runbell.model.actions import Command, Shell
+
+# The words that a shell handles itself.
+_SHELL_WORDS = frozenset(
+    """. alias bg break builtin case cd command continue declare echo eval exec exit export false
+    for function hash if kill let local printf pushd pwd read readonly return set shift shopt source
+    test time times trap true type ulimit umask unalias unset until wait while""".split()  # noqa: SIM905
+)
+_FIRST_WORD = re.compile(r"\s*(?:\w+=[^\s\"'$`\\]*\s+)*(~?[\w./+-]+)(?:\s*$|\s*[;&|<>]|\s+(?!\())")
+
+
+def problems(action: Command | Shell) -> list[str]:
+    if action.cwd and not Path(action.cwd).is_dir():
+        return [f"The folder {action.cwd} does not exist."]
+    programs = [action.argv[0]]
+    if isinstance(action, Shell) and (word := _FIRST_WORD.match(action.line)):
+        programs += {os.path.expanduser(word[1])} - _SHELL_WORDS  # noqa: PTH111
+    return [problem for program in programs if (problem := _problem(program, action))]
+
+
+def _problem(program: str, action: Command | Shell) -> str | None:
+    folder = Path(action.cwd or "")
+    if os.sep not in program:
+        search_path = os.pathsep.join(
+            str(folder / entry) for entry in os.get_exec_path(os.environ | dict(action.env))
+        )
+        if shutil.which(program, path=search_path):
+            return None
+        return f'The program "{program}" was not found on the task\'s PATH.'
+    if not os.access(folder / program, os.F_OK):
+        return f'The program "{program}" was not found.'
+    if not os.access(folder / program, os.X_OK) or (folder / program).is_dir():
+        return f'"{program}" is not an executable file.'
+    return None
