@@ -1,0 +1,211 @@
+"""The loop's body: follow the store, plan, claim, start. It has no Qt and no thread of its own."""
+
+import logging
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Protocol
+
+from runbell.engine.jobs import Jobs
+from runbell.engine.outage import RETRY_SECONDS, Outage
+from runbell.engine.parts import Parts
+from runbell.engine.timekeeper import Timekeeper
+from runbell.engine.turn import Turn
+from runbell.model.errors import StoreError
+from runbell.model.notice import Notice
+from runbell.model.presence import Cause
+from runbell.model.record import Change, TaskRecord
+from runbell.planning import clocks, lifecycle
+from runbell.planning.agenda import Agenda
+from runbell.planning.circumstances import Circumstances
+from runbell.planning.plan import needs_planning, plan
+from runbell.planning.summary import GapSummary
+from runbell.runners.job import Job
+from runbell.system.locks import is_alive
+
+logger = logging.getLogger(__name__)
+
+# Bounds a turn, so that the first of many due runs does not wait for all to be planned.
+_MOST_TASKS_PER_TURN = 256
+# Short, because a plan goes stale while its commit waits.
+_COMMIT_PATIENCE = 1.0
+
+
+class Surroundings(Protocol):
+    """What the coordinator asks of whoever drives it. Each call must return at once."""
+
+    def execute(self, job: Job) -> None:
+        """Have the job done, and its result reported to `Coordinator.jobs`."""
+
+    def committed(self, changes: Sequence[Change], notices: Sequence[Notice]) -> None: ...
+
+    def tell_unstored(self, notice: Notice) -> None: ...
+
+
+class Coordinator:
+    """Its records mirror the store, and change only after a commit has succeeded."""
+
+    def __init__(
+        self, parts: Parts, surroundings: Surroundings, owner: str, started: datetime
+    ) -> None:
+        self.jobs = Jobs()
+        self._parts = parts
+        self._store = parts.store
+        self._surroundings = surroundings
+        self._owner = owner
+        self._agenda = Agenda()
+        self._records: dict[int, TaskRecord] = {}
+        self._run_elsewhere: set[int] = set()
+        self._position = self._store.feed_position()
+        for record in self._store.records():
+            self._remember(record)
+        self._time = Timekeeper(parts.clock, parts.settings.catch_up_delay, self._store, started)
+        self._summary: GapSummary | None = None
+        self._outage: Outage | None = None
+        self._scheduling = True
+        self._absence: Cause | None = Cause.CRASHED
+        if not self._records:
+            logger.info("There are no tasks yet. Waiting for some.")
+
+    def step(self) -> float:
+        """Do what is due now, and return the seconds until the next step is needed."""
+        at = self._time.observe()
+        patience = self.jobs.enforce_limits(self._time.reading.awake)
+        try:
+            self._take_turn(self._after_outage(at))
+        except StoreError as error:
+            self._outage = self._outage or Outage(at.now)
+            if notice := self._outage.failed(error, at.now):
+                self._surroundings.tell_unstored(notice)
+            return self._time.wait(None, min(patience, RETRY_SECONDS))
+        patience = self.jobs.enforce_limits(self._time.reading.awake)
+        return self._time.wait(self._agenda.next_deadline() if self._scheduling else None, patience)
+
+    def stop_scheduling(self) -> None:
+        """Start nothing more. Further steps only record how the running jobs end."""
+        if self._scheduling:
+            self._scheduling = False
+            self._absence = Cause.NOT_RUNNING
+            self.step()
+            # From here on another scheduler may be the one that is present.
+            self._absence = None
+
+    def _after_outage(self, at: Circumstances) -> Circumstances:
+        """If the store was failing, make sure that it has stopped before planning anything."""
+        if self._outage is None:
+            return at
+        notices = self._outage.farewell(at.now)
+        self._store.commit([], notices=notices, author=self._owner, patience=_COMMIT_PATIENCE)
+        self._surroundings.committed([], notices)
+        self._time.add_gap(self._outage.gap(at.now))
+        self._outage = None
+        return self._time.circumstances()
+
+    def _take_turn(self, at: Circumstances) -> None:
+        self._follow_store(at)
+        turn = Turn(at, self._records, self._agenda)
+        results = self.jobs.results()
+        try:
+            for job, outcome, ended in results:
+                if job.run.task_id in self._records:
+                    draft = turn.draft(job.run.task_id)
+                    lifecycle.finish(draft, job.run.number, outcome, ended)
+                    self._agenda.file(draft.record)
+            if self._scheduling:
+                self._interrupt_orphans(turn)
+                self._plan(turn)
+                turn.claim(self._parts.settings.workers - len(self.jobs), self._owner)
+            refused = self._commit(turn)
+        except BaseException:
+            turn.discard(turn.drafts)
+            raise
+        for job in turn.claimed:
+            self.jobs.add(job, self._time.reading.awake)
+            self._surroundings.execute(job)
+        for job, _, _ in results:
+            if job.run.task_id not in refused:
+                self.jobs.recorded(job)
+
+    def _follow_store(self, at: Circumstances) -> None:
+        feed = self._store.feed(self._position, ignoring=self._owner)
+        records, removed = feed.records, feed.removed
+        if feed.lost:
+            records = self._store.records()
+            removed = list(self._records.keys() - {record.id for record in records})
+        self._position = feed.position
+        for task_id in removed:
+            self._records.pop(task_id, None)
+            self._run_elsewhere.discard(task_id)
+            self._agenda.forget(task_id)
+            self.jobs.stop_task(task_id)
+        for record in records:
+            self._remember(record)
+        if self._time.upheaval:
+            self._time.upheaval = False
+            records = list(self._records.values())
+        for record in records:
+            self._agenda.file(record, by=at.now if needs_planning(record, at) else None)
+
+    def _remember(self, record: TaskRecord) -> None:
+        self._records[record.id] = record
+        self.jobs.obey(record)
+        if any(run.owner not in (None, self._owner) for run in record.open_runs):
+            self._run_elsewhere.add(record.id)
+        else:
+            self._run_elsewhere.discard(record.id)
+
+    def _interrupt_orphans(self, turn: Turn) -> None:
+        owned = [run for id_ in self._run_elsewhere for run in self._records[id_].running]
+        others = {run.owner for run in owned if run.owner and run.owner != self._owner}
+        dead = {owner for owner in others if not is_alive(self._parts.home, owner)}
+        for task_id in {run.task_id for run in owned if run.owner in dead}:
+            draft = turn.draft(task_id)
+            lifecycle.interrupt(draft, dead)
+            self._agenda.file(draft.record, by=turn.at.now)
+
+    def _plan(self, turn: Turn) -> None:
+        for _ in range(_MOST_TASKS_PER_TURN):
+            task_id = self._agenda.pop_due(turn.at.now)
+            if task_id is None:
+                return
+            draft = turn.draft(task_id)
+            if clocks.is_far_ahead(draft.record, turn.at.now):
+                clocks.rewind(draft, self._store.runs(task_id))
+            plan(draft)
+            self._agenda.file(draft.record)
+
+    def _commit(self, turn: Turn) -> set[int]:
+        """Commit the turn, and return the tasks that somebody else had changed meanwhile."""
+        changes, time = turn.changes(), self._time
+        notices = [*time.notices, *self._sum_up(turn, changes)]
+        quitting = self._absence is Cause.NOT_RUNNING
+        if not (changes or notices or time.new_gaps or quitting):
+            return set()
+        refused = self._store.commit(
+            changes,
+            notices=notices,
+            presence=time.presence(self._absence) if self._absence else None,
+            gaps=time.new_gaps,
+            author=self._owner,
+            patience=_COMMIT_PATIENCE,
+        )
+        time.notices.clear()
+        time.new_gaps.clear()
+        turn.discard(refused)
+        accepted = [change for change in changes if change.record.id not in refused]
+        for change in accepted:
+            self._remember(change.record)
+        self._surroundings.committed(accepted, notices)
+        return refused
+
+    def _sum_up(self, turn: Turn, changes: Sequence[Change]) -> list[Notice]:
+        """The summary of the last gap, once all that fell due in it has been planned."""
+        if self._time.new_gaps and self._time.new_gaps[-1].cause is not Cause.STORE:
+            self._summary = GapSummary(self._time.new_gaps[-1])
+        if self._summary is None:
+            return []
+        self._summary.count(changes)
+        deadline = self._agenda.next_deadline()
+        if deadline and deadline <= turn.at.now:
+            return []
+        notice, self._summary = self._summary.notice(turn.at), None
+        return [notice] if notice else []

@@ -1,0 +1,193 @@
+"""One spell of scheduling, from taking the home to recording the last job's end."""
+
+import atexit
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cache, partial
+
+import shiboken6
+from PySide6.QtCore import QThreadPool
+
+from runbell.engine.application import ensure_application
+from runbell.engine.chore import Chore
+from runbell.engine.coordinator import Coordinator
+from runbell.engine.housekeeper import ROUND, Housekeeper
+from runbell.engine.jobs import Patience, Result
+from runbell.engine.loop import LoopThread
+from runbell.engine.notifier import send_notices
+from runbell.engine.parts import Parts
+from runbell.model.events import NoticePosted
+from runbell.model.notice import Notice
+from runbell.model.record import Change
+from runbell.runners.job import Job
+from runbell.system.locks import Owner
+
+logger = logging.getLogger(__name__)
+
+# Once the home is let go no nudges arrive, so the store is polled for requests to stop.
+_DRAIN_POLL_SECONDS = 0.25
+
+_engines: set["Engine"] = set()
+
+
+class Engine:
+    """The caller has taken the scheduler's post, whose socket is at `address`."""
+
+    def __init__(self, parts: Parts, address: str, started: datetime) -> None:
+        ensure_application()
+        _end_all_at_exit()
+        _forget_ended()
+        self._parts = parts
+        self._owner = Owner(parts.home)
+        try:
+            self._coordinator = Coordinator(parts, self, self._owner.name, started)
+        except BaseException:
+            self._owner.release()
+            raise
+        self._orders = deque[Callable[[], None]]()
+        self._progress = threading.Condition()
+        self._unfinished: set[Job] | None = None
+        """None while scheduling; afterwards, the jobs whose end is not on record."""
+        self._ended = False
+        self._abandoned = False
+        self._patience = Patience()
+        self._unstored = deque[Notice]()
+        self._housekeeper = Housekeeper(parts)
+        self._tidying = Chore("housekeeper", self._housekeeper.tidy, every=ROUND.seconds, rest=1)
+        self._notifying = Chore("notifier", self._send_notices, every=None, rest=0.5)
+        self._pool = QThreadPool()
+        self._pool.setMaxThreadCount(parts.settings.workers)
+        self._loop = LoopThread(address, self._step)
+        _engines.add(self)
+        self._loop.start()
+        self._tidying.start()
+        self._notifying.start()
+
+    def quit(self, *, stop_jobs: bool, sparing: Job | None) -> None:
+        """Start nothing more and let go of the home, which has happened when this returns."""
+        if stop_jobs:
+            self._patience.begin()
+        self._orders.append(partial(self._on_quit, stop_jobs, sparing))
+        self._loop.wake()
+        with self._progress:
+            self._progress.wait_for(lambda: self._unfinished is not None)
+
+    def wait(self, *, but_for: Job | None = None) -> bool:
+        """After `quit`, wait for the jobs to be on record as ended, and say whether they are.
+
+        Jobs that have been told to stop are waited for only so long.
+        """
+        with self._progress:
+            return self._progress.wait_for(
+                lambda: self._ended or self._unfinished == {but_for}, self._patience.seconds_left()
+            )
+
+    def end_now(self) -> None:
+        """The process is exiting, so record the jobs that will not end as stopped."""
+        if not self.wait():
+            self._orders.append(self._on_abandon)
+            self._loop.wake()
+        self._loop.wait()
+        if not self._pool.waitForDone(100):
+            # Its destructor would wait for the job that will not return.
+            shiboken6.invalidate(self._pool)
+
+    def is_over(self) -> bool:
+        return self._loop.isFinished() and self._pool.waitForDone(100)
+
+    def execute(self, job: Job) -> None:
+        # A callable, because QRunnable subclasses leak.
+        self._pool.start(partial(self._perform, job))
+
+    def committed(self, changes: Sequence[Change], notices: Sequence[Notice]) -> None:
+        self._parts.follower.poke()
+        if self._housekeeper.note(changes):
+            self._tidying.poke()
+        for notice in (*notices, *(notice for change in changes for notice in change.notices)):
+            logger.info("%s: %s", notice.title, notice.body)
+            self._notifying.poke()
+
+    def tell_unstored(self, notice: Notice) -> None:
+        logger.error("%s: %s", notice.title, notice.body)
+        self._parts.follower.publish(NoticePosted(notice))
+        self._unstored.append(notice)
+        self._notifying.poke()
+
+    def _perform(self, job: Job) -> None:
+        outcome = self._parts.workshop.perform(job)
+        self._coordinator.jobs.report(Result(job, outcome, self._parts.clock.now()))
+        self._loop.wake()
+
+    def _send_notices(self) -> None:
+        send_notices(self._parts, [self._unstored.popleft() for _ in range(len(self._unstored))])
+
+    def _step(self) -> float | None:
+        try:
+            while self._orders:
+                self._orders.popleft()()
+            seconds = self._coordinator.step()
+        except Exception:
+            logger.exception("The scheduler met an error, and will try again.")
+            seconds = 1
+        if self._unfinished is None:
+            return seconds
+        unfinished = set(self._coordinator.jobs)
+        if not unfinished or self._abandoned:
+            self._end()
+            return None
+        with self._progress:
+            self._unfinished = unfinished
+            self._progress.notify_all()
+        return min(seconds, _DRAIN_POLL_SECONDS)
+
+    def _on_quit(self, stop_jobs: bool, sparing: Job | None) -> None:
+        jobs = self._coordinator.jobs
+        if stop_jobs:
+            jobs.stop_for_quit(self._parts.workshop, self._parts.clock.read().awake, sparing)
+        if self._unfinished is not None:
+            return
+        try:
+            self._coordinator.stop_scheduling()
+        finally:
+            self._parts.post.leave()
+            with self._progress:
+                self._unfinished = set(jobs)
+                self._progress.notify_all()
+
+    def _on_abandon(self) -> None:
+        self._coordinator.jobs.abandon(self._parts.clock.now())
+        self._abandoned = True
+
+    def _end(self) -> None:
+        self._notifying.end(patience=2)
+        self._tidying.end(patience=2)
+        self._parts.workshop.close()
+        self._parts.store.close()
+        self._owner.release()
+        with self._progress:
+            self._ended = True
+            self._progress.notify_all()
+
+
+def _forget_ended() -> None:
+    """A QThread must outlive its thread, so engines are kept until theirs has finished."""
+    for engine in list(_engines):
+        if engine.is_over():
+            _engines.discard(engine)
+
+
+@cache
+def _end_all_at_exit() -> None:
+    # Registered after the application's own hook, so that it runs before that.
+    atexit.register(_end_all)
+
+
+def _end_all() -> None:
+    engines = list(_engines)
+    for engine in engines:
+        engine.quit(stop_jobs=True, sparing=None)
+    for engine in engines:
+        engine.end_now()

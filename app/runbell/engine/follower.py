@@ -1,0 +1,90 @@
+"""Turn the store's change feed into events for subscribers, whichever process made the change."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from runbell.engine.chore import Chore
+from runbell.model.errors import StoreError
+from runbell.model.events import (
+    Event,
+    EventsLost,
+    NoticePosted,
+    RunChanged,
+    TaskChanged,
+    TaskRemoved,
+)
+from runbell.store.protocol import Feed, Store
+
+logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.25
+
+
+class Follower:
+    """Each subscriber has a thread of its own, so a slow one delays no job and no other."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._subscriptions: set[_Subscription] = set()
+
+    def subscribe(self, callback: Callable[[Event], object]) -> Callable[[], None]:
+        subscription = _Subscription(self._store, callback)
+        self._subscriptions.add(subscription)
+        subscription.chore.start()
+
+        def unsubscribe() -> None:
+            self._subscriptions.discard(subscription)
+            subscription.cancelled.set()
+            subscription.chore.end(patience=1)
+
+        return unsubscribe
+
+    def poke(self) -> None:
+        for subscription in self._subscriptions.copy():
+            subscription.chore.poke()
+
+    def publish(self, event: Event) -> None:
+        """Deliver an event that is not in the store."""
+        for subscription in self._subscriptions.copy():
+            subscription.unstored.append(event)
+        self.poke()
+
+
+class _Subscription:
+    def __init__(self, store: Store, callback: Callable[[Event], object]) -> None:
+        self.unstored = deque[Event]()
+        self.cancelled = threading.Event()
+        self.chore = Chore("subscriber", self._deliver, every=_POLL_SECONDS, rest=0.01)
+        self._store = store
+        self._callback = callback
+        self._position = store.feed_position()
+
+    def _deliver(self) -> None:
+        for event in self._news():
+            if self.cancelled.is_set():
+                return
+            try:
+                self._callback(event)
+            except (Exception, SystemExit):
+                logger.exception("A subscriber raised an error.")
+
+    def _news(self) -> Iterator[Event]:
+        while self.unstored:
+            yield self.unstored.popleft()
+        # The engine reports a failing store; what was missed is read when it is back.
+        with suppress(StoreError):
+            feed = self._store.feed(self._position)
+            self._position = feed.position
+            yield from _events(feed)
+
+
+def _events(feed: Feed) -> Iterator[Event]:
+    if feed.lost:
+        yield EventsLost()
+    yield from map(TaskRemoved, feed.removed)
+    yield from map(TaskChanged, feed.records)
+    yield from map(RunChanged, feed.runs)
+    yield from map(NoticePosted, feed.notices)

@@ -1,0 +1,47 @@
+"""Keep history and output within their limits, and make the daily backup."""
+
+from collections import deque
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+
+from runbell.engine.parts import Parts
+from runbell.model.record import Change
+from runbell.system.settings import MEGABYTE
+
+ROUND = timedelta(minutes=10)
+UNDO_PERIOD = timedelta(days=1)
+"""How long a removed task can be restored."""
+
+
+class Housekeeper:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._grown = deque[int]()
+        self._last_round: datetime | None = None
+
+    def note(self, changes: Iterable[Change]) -> bool:
+        """Take note of tasks that may be over a limit now, and say whether there are any."""
+        limit = self._parts.settings.history_limit
+        for change in changes:
+            if any(run.number > limit or run.output_size for run in change.runs):
+                self._grown.append(change.record.id)
+        return bool(self._grown)
+
+    def tidy(self) -> None:
+        grown = {self._grown.popleft() for _ in range(len(self._grown))}
+        if self._last_round is None:
+            prune(self._parts, None)
+        elif grown:
+            prune(self._parts, grown)
+        now = self._parts.clock.now()
+        if self._last_round is None or abs(now - self._last_round) >= ROUND:
+            self._last_round = now
+            for task_id in self._parts.store.purge(now - UNDO_PERIOD):
+                self._parts.outputs.remove_task(task_id)
+        self._parts.store.back_up(now)
+
+
+def prune(parts: Parts, ids: Collection[int] | None) -> None:
+    settings = parts.settings
+    parts.outputs.remove(parts.store.prune_history(ids, settings.history_limit))
+    parts.outputs.remove(parts.store.prune_output(int(settings.total_output_mb * MEGABYTE)))

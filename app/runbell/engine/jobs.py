@@ -1,0 +1,121 @@
+"""The jobs that one process has going: their time limits, and outcomes yet to be recorded."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from runbell.model.durations import describe_duration
+from runbell.model.record import TaskRecord
+from runbell.model.run import Outcome, RunState
+from runbell.planning.edits import REMOVED
+from runbell.runners.job import Job
+from runbell.runners.workshop import Workshop
+from runbell.store.protocol import RunKey
+
+QUIT = "It was stopped because Runbell quit."
+
+
+class Result(NamedTuple):
+    job: Job
+    outcome: Outcome
+    ended: datetime
+
+
+class _Limit(NamedTuple):
+    awake: float
+    state: RunState
+    reason: str
+
+
+class Patience:
+    """How long to wait for jobs: for ever, until they have been told to stop."""
+
+    # A little longer than a process that ignores TERM can last.
+    _SECONDS = 11
+
+    def __init__(self) -> None:
+        self._ends: float | None = None
+
+    def begin(self) -> None:
+        self._ends = self._ends or time.monotonic() + self._SECONDS
+
+    def seconds_left(self) -> float | None:
+        return self._ends and max(self._ends - time.monotonic(), 0)
+
+
+class Jobs:
+    """Only `report` may be called from another thread."""
+
+    def __init__(self) -> None:
+        self._active: dict[RunKey, Job] = {}
+        self._limits: dict[RunKey, _Limit] = {}
+        self._reported = deque[Result]()
+        self._unrecorded: dict[RunKey, Result] = {}
+
+    def __len__(self) -> int:
+        """How many hold a thread."""
+        return len(self._active)
+
+    def __iter__(self) -> Iterator[Job]:
+        """Every job that is not yet on record as ended."""
+        yield from self._active.values()
+        yield from (result.job for result in self._unrecorded.values())
+
+    def add(self, job: Job, awake: float) -> None:
+        self._active[job.key] = job
+        if timeout := job.task.timeout:
+            reason = f"It was stopped after its timeout of {describe_duration(timeout)}."
+            self._limits[job.key] = _Limit(
+                awake + timeout.total_seconds(), RunState.TIMED_OUT, reason
+            )
+
+    def report(self, result: Result) -> None:
+        self._reported.append(result)
+
+    def results(self) -> list[Result]:
+        """Each is given again until it is `recorded`, so a failed commit loses none."""
+        while self._reported:
+            result = self._reported.popleft()
+            self._limits.pop(result.job.key, None)
+            if self._active.pop(result.job.key, None):
+                self._unrecorded[result.job.key] = result
+        return list(self._unrecorded.values())
+
+    def recorded(self, job: Job) -> None:
+        del self._unrecorded[job.key]
+
+    def enforce_limits(self, awake: float) -> float:
+        """Stop the jobs whose time is up. Return the seconds until the next one's is."""
+        for key, limit in list(self._limits.items()):
+            if limit.awake <= awake:
+                del self._limits[key]
+                self._active[key].stop(limit.state, limit.reason)
+        return min((limit.awake - awake for limit in self._limits.values()), default=float("inf"))
+
+    def obey(self, record: TaskRecord) -> None:
+        """Stop those of the task's jobs that the store says are to stop."""
+        reasons = {run.number: run.stop_reason for run in record.open_runs}
+        for job in self._active.values():
+            # Its run is closed already if the task was removed and restored before we looked.
+            if job.run.task_id == record.id and (reason := reasons.get(job.run.number, REMOVED)):
+                job.stop(RunState.STOPPED, reason)
+
+    def stop_task(self, task_id: int) -> None:
+        for job in self._active.values():
+            if job.run.task_id == task_id:
+                job.stop(RunState.STOPPED, REMOVED)
+
+    def stop_for_quit(self, workshop: Workshop, awake: float, sparing: Job | None) -> None:
+        for key, job in self._active.items():
+            if job is not sparing:
+                grace = workshop.runner(job.task.action).seconds_to_finish
+                limit = _Limit(awake + grace, RunState.STOPPED, QUIT)
+                self._limits[key] = min(limit, self._limits.get(key, limit))
+
+    def abandon(self, now: datetime) -> None:
+        """Give up on jobs that will not end, because the process is about to."""
+        outcome = Outcome(RunState.STOPPED, "It had not returned when Runbell quit.")
+        for job in list(self._active.values()):
+            self.report(Result(job, outcome, now))

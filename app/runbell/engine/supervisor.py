@@ -1,0 +1,135 @@
+"""Start and stop scheduling, from any thread, any number of times."""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from runbell.engine.parts import Parts
+from runbell.engine.solo import Solo
+from runbell.model.errors import AlreadyRunningError
+from runbell.model.run import Origin, Run, RunState
+from runbell.runners.job import current_job
+
+if TYPE_CHECKING:
+    from runbell.engine.engine import Engine
+
+
+class Supervisor:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._engine: Engine | None = None
+        self._draining: Engine | None = None
+        self._on_stop: list[Callable[[], object]] = []
+        self._solos: dict[str, Solo] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def is_started(self) -> bool:
+        return self._engine is not None
+
+    def start(self, on_stop: Callable[[], object] | None = None) -> None:
+        """`on_stop` is called when this spell of scheduling has been stopped."""
+        # Read before Qt is loaded, or what falls due meanwhile would count as missed.
+        started = self._parts.clock.now()
+        with self._lock:
+            if self._engine is None:
+                address = self._parts.post.take()
+                if address is None:
+                    raise self._already_running()
+                try:
+                    from runbell.engine.engine import Engine
+
+                    self._engine = Engine(self._parts, address, started)
+                except BaseException:
+                    self._parts.post.leave()
+                    raise
+            if on_stop:
+                self._on_stop.append(on_stop)
+
+    def run(self) -> None:
+        stopped = threading.Event()
+        self.start(stopped.set)
+        try:
+            stopped.wait()
+        finally:
+            if not stopped.is_set():
+                self.stop(wait=False)
+        self._wait_for_jobs()
+
+    async def run_async(self) -> None:
+        import asyncio
+
+        host, loop = self._parts.workshop.host, asyncio.get_running_loop()
+        stopped = asyncio.Event()
+        host.event_loop = loop
+        try:
+            # Not in a thread, so that a `stop` from another task cannot come before the start.
+            self.start(lambda: loop.is_closed() or loop.call_soon_threadsafe(stopped.set))
+            try:
+                await stopped.wait()
+            finally:
+                if not stopped.is_set():
+                    self.stop(wait=False)
+                await asyncio.to_thread(self._wait_for_jobs)
+        finally:
+            host.event_loop = None
+
+    def stop(self, *, wait: bool) -> None:
+        callbacks = self._quit(stop_jobs=not wait)
+        try:
+            if not self._on_the_hosts_event_loop():
+                self._wait_for_jobs()
+        finally:
+            for callback in callbacks:
+                callback()
+
+    def _wait_for_jobs(self) -> None:
+        """Wait for the jobs of a stopped scheduler, but never for the one that is calling."""
+        caller = current_job.get()
+        if self._draining:
+            self._draining.wait(but_for=caller)
+        for solo in list(self._solos.values()):
+            if caller is None or solo.job is not caller:
+                solo.wait()
+
+    def attend(self, run: Run) -> None:
+        """If it is a request that waits, and no scheduler is there to start it, do that here."""
+        if (run.origin, run.state, run.attempt) != (Origin.REQUEST, RunState.WAITING, 1):
+            return
+        with self._lock:
+            if self._engine or run.id in self._solos or self._parts.post.holder():
+                return
+            solo = self._solos[run.id] = Solo(self._parts, run, lambda: self._solos.pop(run.id))
+            solo.start()
+
+    def _quit(self, *, stop_jobs: bool) -> list[Callable[[], object]]:
+        caller = current_job.get()
+        with self._lock:
+            self._draining, self._engine = self._engine or self._draining, None
+            if self._draining:
+                self._draining.quit(stop_jobs=stop_jobs, sparing=caller)
+            for solo in list(self._solos.values()):
+                if stop_jobs and (caller is None or solo.job is not caller):
+                    solo.quit()
+            callbacks, self._on_stop = self._on_stop, []
+        return callbacks
+
+    def _on_the_hosts_event_loop(self) -> bool:
+        """Coroutine jobs need that loop to end, so it must not be kept waiting for them."""
+        loop = self._parts.workshop.host.event_loop
+        if loop is None:
+            return False
+        import asyncio
+
+        try:
+            return asyncio.get_running_loop() is loop
+        except RuntimeError:
+            return False
+
+    def _already_running(self) -> AlreadyRunningError:
+        holder = self._parts.post.holder()
+        process = f" (process {holder.pid})" if holder else ""
+        return AlreadyRunningError(
+            f"A scheduler is already running on {self._parts.home.folder}{process}. "
+            "Quit that one first, or use another home."
+        )

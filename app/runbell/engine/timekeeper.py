@@ -1,0 +1,103 @@
+"""Watch the clocks for the loop: sleep, jumps, the zone, and the times when nothing could start."""
+
+import logging
+from datetime import datetime, timedelta
+
+from runbell.model.durations import rough_duration
+from runbell.model.notice import Notice
+from runbell.model.presence import Cause, Gap, Presence
+from runbell.planning import clocks
+from runbell.planning.circumstances import Circumstances
+from runbell.store.protocol import Store
+from runbell.system.clock import Clock
+
+logger = logging.getLogger(__name__)
+
+# A timer does not count time spent asleep, so wake often enough to notice a gap within 5 s.
+LONGEST_WAIT = 4.8
+
+_ZONE_CHECK_SECONDS = 4
+_GAPS_KEPT = 10
+
+
+class Timekeeper:
+    def __init__(
+        self, clock: Clock, catch_up_delay: timedelta, store: Store, started: datetime
+    ) -> None:
+        self.upheaval = True
+        """Set when every task must be looked at afresh. The loop clears it."""
+        self.new_gaps: list[Gap] = []
+        self.notices: list[Notice] = []
+        self.reading = clock.read()
+        self._clock = clock
+        self._catch_up_delay = catch_up_delay
+        self._boot = clock.boot()
+        self._zone = clock.zone()
+        self._zone_checked = self.reading.awake
+        self._expected_seconds = float("inf")
+        self._gaps = tuple(gap for gap in store.gaps(_GAPS_KEPT) if gap.end <= started)
+        self._catch_up_at = started
+        left = store.presence()
+        if left.seen and left.seen > started:
+            self._on_set_back(left.seen - started, started)
+        self.add_gap(Gap(left.absence, left.seen and min(left.seen, started), started))
+
+    def observe(self) -> Circumstances:
+        before, reading = self.reading, self._clock.read()
+        self.reading = reading
+        if gap := clocks.gap_between(before, reading, self._expected_seconds):
+            self.add_gap(gap)
+        elif lost := clocks.set_back_by(before, reading):
+            self._on_set_back(lost, reading.wall)
+        if gap or reading.awake - self._zone_checked >= _ZONE_CHECK_SECONDS:
+            self._check_zone()
+        return self.circumstances()
+
+    def circumstances(self) -> Circumstances:
+        now = self.reading.wall
+        catch_up_at = self._catch_up_at if self._catch_up_at > now else None
+        return Circumstances(now, self._zone, self._boot, self._gaps, catch_up_at)
+
+    def wait(self, deadline: datetime | None, longest: float) -> float:
+        """Seconds to wait from now for `deadline`, but at most `longest`."""
+        reading = self._clock.read()
+        seconds = min(longest, self._zone_checked + LONGEST_WAIT - reading.awake)
+        if deadline:
+            seconds = min(seconds, (deadline - reading.wall).total_seconds())
+        seconds = max(seconds, 0)
+        self._expected_seconds = reading.awake - self.reading.awake + seconds
+        return seconds
+
+    def add_gap(self, gap: Gap) -> None:
+        self._gaps = (*self._gaps, gap)[-_GAPS_KEPT:]
+        self.new_gaps.append(gap)
+        self.upheaval = True
+        if gap.cause is not Cause.STORE:
+            self._catch_up_at = gap.end + self._catch_up_delay
+
+    def presence(self, absence: Cause) -> Presence:
+        """What to leave in the store, should the scheduler end now in the way `absence` says."""
+        return Presence(self._boot, self.reading.wall, absence)
+
+    def _on_set_back(self, lost: timedelta, now: datetime) -> None:
+        logger.warning("The clock was set back by %s.", rough_duration(lost))
+        self._gaps = tuple(gap for gap in self._gaps if gap.end <= now)
+        self._catch_up_at = min(self._catch_up_at, now)
+        self.upheaval = True
+        if lost > clocks.FAR_BACK:
+            title = f"The clock was set back by {rough_duration(lost)}"
+            body = "Next times have been worked out afresh. What has run will not run again."
+            self.notices.append(Notice(now, title, body, trouble=True))
+
+    def _check_zone(self) -> None:
+        self._zone_checked = self.reading.awake
+        try:
+            self._clock.refresh_zone()
+        except (KeyError, ValueError, OSError) as error:
+            logger.warning("The machine's zone cannot be read, so %s stays: %s", self._zone, error)
+            return
+        zone = self._clock.zone()
+        if str(zone) != str(self._zone):
+            logger.info("The machine's zone is now %s.", zone)
+            self.upheaval = True
+        self._zone = zone

@@ -1,0 +1,52 @@
+"""One turn of the loop, in the making: the drafts and claims that will share a commit."""
+
+from collections.abc import Iterable, Mapping
+
+from runbell.model.record import Change, TaskRecord
+from runbell.model.run import Hold
+from runbell.planning import lifecycle
+from runbell.planning.agenda import Agenda
+from runbell.planning.circumstances import Circumstances
+from runbell.planning.draft import Draft
+from runbell.planning.overlap import startable
+from runbell.runners.job import Job
+
+
+class Turn:
+    def __init__(self, at: Circumstances, records: Mapping[int, TaskRecord], agenda: Agenda):
+        self.at = at
+        self.drafts: dict[int, Draft] = {}
+        self.claimed: list[Job] = []
+        self._records = records
+        self._agenda = agenda
+
+    def draft(self, task_id: int) -> Draft:
+        if task_id not in self.drafts:
+            self.drafts[task_id] = Draft(self._records[task_id], self.at)
+        return self.drafts[task_id]
+
+    def claim(self, free_threads: int, owner: str) -> None:
+        """Claim runs, earliest deadline first, and have the others say what they wait for."""
+        while len(self.claimed) < free_threads and (task_id := self._agenda.pop_ready(self.at.now)):
+            draft = self.draft(task_id)
+            run = startable(draft.record)
+            if run and not self._agenda.is_held_back(task_id):
+                self.claimed.append(Job(lifecycle.start(draft, run, owner), draft.task))
+                self._agenda.file(draft.record)
+        pool_is_full = len(self.claimed) >= free_threads
+        for task_id, draft in self.drafts.items():
+            if run := startable(draft.record):
+                if self._agenda.is_held_back(task_id):
+                    draft.hold(run, Hold.EARLIER_CHANGE)
+                elif pool_is_full:
+                    draft.hold(run, Hold.THREAD)
+
+    def changes(self) -> list[Change]:
+        return [draft.change() for draft in self.drafts.values() if draft.has_changed]
+
+    def discard(self, ids: Iterable[int]) -> None:
+        """Forget these drafts. Their tasks come up again at once, as the store has them."""
+        for task_id in list(ids):
+            del self.drafts[task_id]
+            self._agenda.file(self._records[task_id], by=self.at.now)
+        self.claimed = [job for job in self.claimed if job.run.task_id in self.drafts]

@@ -1,0 +1,247 @@
+"""The front that the window, the command line and library users share."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import ClassVar, Self
+
+from runbell.engine.notifier import send_notices
+from runbell.engine.parts import Parts
+from runbell.engine.supervisor import Supervisor
+from runbell.model.errors import DuplicateNameError, InputError, UnknownTaskError
+from runbell.model.events import Event
+from runbell.model.notice import Notice
+from runbell.model.presence import Gap
+from runbell.model.record import TaskRecord
+from runbell.model.run import Run
+from runbell.model.task import Task
+from runbell.model.zones import as_instant
+from runbell.planning import edits
+from runbell.planning.draft import Draft
+from runbell.planning.explain import Explainer
+from runbell.system.clock import Clock
+from runbell.system.home import Home
+
+
+class Scheduler:
+    """The schedule in the folder `home`, or one in memory.
+
+    Every method is safe from any thread, and works whether or not a scheduler is running,
+    here or in another process.
+    """
+
+    _default: ClassVar["Scheduler | None"] = None
+    _default_lock = threading.Lock()
+
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        clock: Clock | None = None,
+        **settings: object,
+    ) -> None:
+        self._parts = Parts(home, clock or Clock(), settings)
+        self._store = self._parts.store
+        self._supervisor = Supervisor(self._parts)
+        self.home = self._parts.home
+        self.clock = self._parts.clock
+        self.settings = self._parts.settings
+
+    @classmethod
+    def default(cls) -> "Scheduler":
+        """The shared one on the user's home, which the window and the command line also use."""
+        with cls._default_lock:
+            if Scheduler._default is None:
+                Scheduler._default = cls(Home.default_folder())
+            return Scheduler._default
+
+    # Tasks
+
+    def add(self, *tasks: Task, paused: bool = False) -> None:
+        """Add all of the tasks or none. One that equals the stored task of its name is let be."""
+        at = self._parts.circumstances()
+        new: dict[str, Task] = {}
+        for task in map(self._parts.workshop.prepare, tasks):
+            if new.setdefault(task.name, task) != task:
+                raise DuplicateNameError(task.name)
+        while True:
+            for stored in self._store.records(self._store.ids_by_name(new).values()):
+                if new.pop(stored.name, stored.task) != stored.task:
+                    raise DuplicateNameError(stored.name)
+            for task in new.values():
+                self._parts.workshop.runner(task.action).check_new(task.action)
+            # Somebody may take a name meanwhile. The next round sees whether it is the same task.
+            with suppress(DuplicateNameError):
+                self._store.add([edits.new_record(t, at, paused=paused) for t in new.values()])
+                break
+        self._parts.announce()
+
+    def replace(self, task: Task, name: str | None = None, *, undoing: bool = False) -> None:
+        """Put `task` in the place of the one called `name`, or the same, keeping its history.
+
+        With `undoing`, it is taken as it was once stored, even if its time has passed since.
+        """
+        task = self._parts.workshop.prepare(task)
+        stored = self.task(task.name if name is None else name)
+        if not undoing and (stored.task is None or stored.task.action != task.action):
+            self._parts.workshop.runner(task.action).check_new(task.action)
+        history = partial(self._store.runs, stored.id)
+        redefine = partial(edits.redefine, task=task, history=history, undoing=undoing)
+        if not self._parts.revise([stored.id], redefine):
+            raise UnknownTaskError(stored.name)
+
+    def remove(self, *names: str) -> list[int]:
+        """Remove the tasks, stopping their runs. Return their ids, for `restore`."""
+        ids = self._ids(names)
+        self._store.remove(ids, self.clock.now())
+        self._parts.announce()
+        return ids
+
+    def restore(self, *ids: int) -> None:
+        """Bring back tasks removed in the last day, with their history."""
+        at = self._parts.circumstances()
+        drafts = [Draft(record, at) for record in self._store.removed(ids)]
+        if len(drafts) < len(set(ids)):
+            raise InputError("A task can be restored only within a day of being removed.")
+        for draft in drafts:
+            edits.restore(draft)
+        self._store.restore([draft.change() for draft in drafts])
+        self._parts.announce()
+
+    def pause(self, *names: str, until: datetime | None = None) -> None:
+        self._parts.revise(
+            self._ids(names), partial(edits.pause, until=until and as_instant(until))
+        )
+
+    def resume(self, *names: str) -> None:
+        self._parts.revise(self._ids(names), edits.resume)
+
+    def task(self, name: str) -> TaskRecord:
+        self._parts.close_orphans()
+        for record in self._store.records(self._ids([name])):
+            return record
+        raise UnknownTaskError(name)
+
+    def tasks(self) -> list[TaskRecord]:
+        self._parts.close_orphans()
+        return self._store.records()
+
+    def warnings(self, task: Task) -> list[str]:
+        """What is probably a mistake in the task, though it can be saved."""
+        task = self._parts.workshop.prepare(task)
+        now, zone = self.clock.now(), self.clock.zone()
+        of_triggers = [text for trigger in task.triggers for text in trigger.warnings(now, zone)]
+        return of_triggers + self.obstacles(task)
+
+    def obstacles(self, task: Task) -> list[str]:
+        """What would make a stored task fail on this machine now, such as a missing program."""
+        return self._parts.workshop.runner(task.action).warnings(task.action)
+
+    # Runs
+
+    def run_now(self, name: str) -> Run:
+        """Ask for a run, without waiting for it. With no scheduler running, it runs here."""
+        record = self.task(name)
+        for run in self._parts.revise([record.id], edits.request).values():
+            for requested in (*record.waiting, run):
+                self._supervisor.attend(requested)
+            return run
+        raise UnknownTaskError(name)
+
+    def stop_run(self, name: str, run: Run | None = None) -> list[Run]:
+        """Ask the task's running and waiting runs, or just `run`, to stop, and return them."""
+        task_id = self.task(name).id
+        stop = partial(edits.stop, number=run.number if run else None)
+        return self._parts.revise([task_id], stop).get(task_id, [])
+
+    def runs(self, name: str | None = None, limit: int | None = None) -> list[Run]:
+        """The history of one task, or of all, newest first."""
+        self._parts.close_orphans()
+        return self._store.runs(None if name is None else self._ids([name])[0], limit)
+
+    def refresh(self, run: Run) -> Run:
+        """The run as it stands now."""
+        self._parts.close_orphans()
+        current = self._store.run((run.task_id, run.number))
+        if current is None:
+            raise InputError(f'The run of "{run.task}" is no longer on record.')
+        self._supervisor.attend(current)
+        return current
+
+    def output(self, run: Run, start: int = 0) -> bytes:
+        """What the run has written so far, from byte `start` on."""
+        return self._parts.outputs.read((run.task_id, run.number), start)
+
+    def why(self, name: str, at: datetime | None = None) -> str:
+        """Why the task is as it is, or what happened to it at a given time."""
+        record = self.task(name)
+        explainer = Explainer(self.clock.now(), self.clock.zone(), scheduling=bool(self.pid()))
+        if at is None:
+            return explainer.task(record, self._store.runs(record.id, limit=2))
+        return explainer.moment(record, self._store.runs(record.id), as_instant(at))
+
+    def gaps(self) -> list[Gap]:
+        """The times when nothing could start, oldest first, including any going on now."""
+        gaps, left = self._store.gaps(), self._store.presence()
+        return gaps if self.pid() else [*gaps, Gap(left.absence, left.seen, self.clock.now())]
+
+    # News
+
+    def subscribe(self, callback: Callable[[Event], object]) -> Callable[[], None]:
+        """Have `callback` told of each change, on a thread of its own. Return the way to stop."""
+        return self._parts.follower.subscribe(callback)
+
+    def notices(self) -> list[Notice]:
+        """What the user has been told and has not dismissed, newest first."""
+        return self._store.notices()
+
+    def dismiss_notices(self, up_to: Notice) -> None:
+        self._store.dismiss_notices(up_to.id)
+
+    def send_notices(self) -> None:
+        """Show on this desktop the notices that no scheduler could show on its own."""
+        send_notices(self._parts)
+
+    # Scheduling
+
+    @property
+    def is_started(self) -> bool:
+        return self._supervisor.is_started
+
+    def pid(self) -> int | None:
+        """The process that is scheduling this home, if any."""
+        holder = self._parts.post.holder()
+        return holder.pid if holder else None
+
+    def start(self) -> None:
+        """Schedule in the background. Raise AlreadyRunningError if another scheduler is."""
+        self._supervisor.start()
+
+    def run(self) -> None:
+        """Schedule until `stop` is called, or KeyboardInterrupt is raised."""
+        self._supervisor.run()
+
+    async def run_async(self) -> None:
+        """Schedule until `stop` is called or this is cancelled. Coroutines run on this loop."""
+        await self._supervisor.run_async()
+
+    def stop(self, wait: bool = False) -> None:
+        """Start nothing more, and stop the running jobs or, with `wait`, let them finish."""
+        self._supervisor.stop(wait=wait)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def _ids(self, names: Sequence[str]) -> list[int]:
+        ids = self._store.ids_by_name(names)
+        for name in names:
+            if name not in ids:
+                raise UnknownTaskError(name, self._store.ids_by_name())
+        return list(ids.values())

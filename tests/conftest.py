@@ -1,0 +1,42 @@
+import os
+import time
+
+import pytest
+
+# Before Qt or tzlocal is loaded: no test needs, or may touch, the desktop of whoever runs it.
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+os.environ["TZ"] = "UTC"
+time.tzset()
+for name in [*(n for n in os.environ if n.startswith("RUNBELL_")), "DBUS_SESSION_BUS_ADDRESS"]:
+    os.environ.pop(name, None)
+
+from hypothesis import HealthCheck, settings  # noqa: E402
+
+from runbell import Scheduler  # noqa: E402
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _application_first(qapp):
+    """A host with windows makes its QApplication before any scheduler starts."""
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def scheduler(home):
+    """A real scheduler on a new home, not yet started."""
+    made = Scheduler(home, catch_up_delay="0s")
+    yield made
+    made.stop()
