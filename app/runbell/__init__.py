@@ -22,7 +22,7 @@ from runbell.model.notice import Notice
 from runbell.model.record import TaskRecord, TaskState
 from runbell.model.run import Run, RunState
 from runbell.model.task import Missed, Notify, Overlap, Task
-from runbell.model.triggers import At, Cron, Every, OnStart
+from runbell.model.triggers import At, Cron, Every, OnStart, Recur
 from runbell.scheduler import Scheduler
 
 __all__ = [
@@ -43,6 +43,7 @@ __all__ = [
     "Notify",
     "OnStart",
     "Overlap",
+    "Recur",
     "Remind",
     "Run",
     "RunChanged",

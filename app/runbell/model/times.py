@@ -120,7 +120,11 @@ def clock_time(moment: datetime) -> str:
 def describe_time(instant: datetime, zone: ZoneInfo, now: datetime | None = None) -> str:
     """Say "Tue 5 Jan 2027 02:00", or "Tue 02:00" if that is within three days of `now`."""
     local = instant.astimezone(zone)
-    weekday = WEEKDAYS[local.weekday()][:3]
     if now is not None and abs(instant - now) < timedelta(days=3):
-        return f"{weekday} {clock_time(local)}"
-    return f"{weekday} {local.day} {MONTHS[local.month - 1][:3]} {local.year} {clock_time(local)}"
+        return f"{WEEKDAYS[local.weekday()][:3]} {clock_time(local)}"
+    return describe_wall_time(local)
+
+
+def describe_wall_time(wall: datetime) -> str:
+    weekday, month = WEEKDAYS[wall.weekday()][:3], MONTHS[wall.month - 1][:3]
+    return f"{weekday} {wall.day} {month} {wall.year} {clock_time(wall)}"

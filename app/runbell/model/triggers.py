@@ -8,12 +8,18 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from runbell.model.cron import advice, instants, words
+from runbell.model import instants
+from runbell.model.cron import advice, words
 from runbell.model.cron.syntax import DAY, CronError, parse, split
+from runbell.model.cron.wall import CronTimes
+from runbell.model.daylight_saving import daylight_saving_warnings
 from runbell.model.durations import check_duration, describe_duration
 from runbell.model.errors import InputError
+from runbell.model.recur.rule import parse_rule
+from runbell.model.recur.wall import RuleTimes, rule_times
+from runbell.model.recur.words import describe_rule
 from runbell.model.times import MONTHS, describe_time
-from runbell.model.wording import listed
+from runbell.model.wording import listed, shortened
 from runbell.model.zones import MICROSECOND, SECOND, as_instant, local_zone, to_stamp, zone_named
 
 
@@ -63,7 +69,23 @@ class BaseTrigger(Struct, frozen=True, tag_field="type", omit_defaults=True):
         return []
 
 
-class Cron(BaseTrigger, frozen=True, tag="cron"):
+class WallClockTrigger(BaseTrigger, frozen=True):
+    """A trigger whose times are read off the wall clock of a zone."""
+
+    def wall_times(self, frame: Frame) -> instants.WallTimes:
+        raise NotImplementedError
+
+    def following(self, after: datetime, frame: Frame) -> datetime | None:
+        return instants.next_instant(self.wall_times(frame), self.zone(frame), after)
+
+    def stamps_between(self, after: datetime, until: datetime, frame: Frame) -> Iterable[int]:
+        return instants.stamps_between(self.wall_times(frame), self.zone(frame), after, until)
+
+    def count_between(self, after: datetime, until: datetime, frame: Frame) -> int:
+        return instants.count_between(self.wall_times(frame), self.zone(frame), after, until)
+
+
+class Cron(WallClockTrigger, frozen=True, tag="cron"):
     """The times of a cron expression, in the IANA zone `tz` or else the machine's."""
 
     expr: str
@@ -72,14 +94,8 @@ class Cron(BaseTrigger, frozen=True, tag="cron"):
     def zone(self, frame: Frame) -> ZoneInfo:
         return frame.zone if self.tz is None else zone_named(self.tz)
 
-    def following(self, after: datetime, frame: Frame) -> datetime | None:
-        return instants.next_instant(parse(self.expr), self.zone(frame), after)
-
-    def stamps_between(self, after: datetime, until: datetime, frame: Frame) -> Iterable[int]:
-        return instants.stamps_between(parse(self.expr), self.zone(frame), after, until)
-
-    def count_between(self, after: datetime, until: datetime, frame: Frame) -> int:
-        return instants.count_between(parse(self.expr), self.zone(frame), after, until)
+    def wall_times(self, frame: Frame) -> CronTimes:
+        return CronTimes(parse(self.expr))
 
     def describe(self, zone: ZoneInfo) -> str:
         said = words.describe(parse(self.expr))
@@ -105,6 +121,53 @@ class Cron(BaseTrigger, frozen=True, tag="cron"):
             months = listed((MONTHS[month - 1] for month in pattern.months), "or")
             return f"there is no day {first_day} in {months}"
         return "no time on the calendar matches all of its fields"
+
+
+class Recur(WallClockTrigger, frozen=True, tag="recur"):
+    """The times of an RFC 5545 rule. With no DTSTART it starts when it is added, at second 0."""
+
+    rule: str
+    tz: str | None = None
+
+    def zone(self, frame: Frame) -> ZoneInfo:
+        name = self._zone_name
+        return frame.zone if name is None else zone_named(name)
+
+    def wall_times(self, frame: Frame) -> RuleTimes:
+        return rule_times(parse_rule(self.rule), self.zone(frame), frame.added)
+
+    def describe(self, zone: ZoneInfo) -> str:
+        said = describe_rule(parse_rule(self.rule))
+        return said if self._zone_name is None else f"{said} ({self._zone_name})"
+
+    def check(self) -> None:
+        own = parse_rule(self.rule).zone
+        if self._zone_name is not None:
+            zone_named(self._zone_name)
+        if own and self.tz not in (None, own):
+            raise InputError(f"The rule starts in {own}, but its zone is {self.tz}. Name only one.")
+
+    def check_new(self, now: datetime, zone: ZoneInfo) -> None:
+        if self.following(now, Frame(zone, now)) is None:
+            raise InputError(
+                f'"{shortened(self.rule, 120)}" is never due: it has ended, or no time on the '
+                "calendar matches all of its parts."
+            )
+
+    def warnings(self, now: datetime, zone: ZoneInfo) -> list[str]:
+        frame, days = Frame(zone, now), parse_rule(self.rule).month_days
+        times, warnings = self.wall_times(frame), []
+        if days and min(days) > 28 and not parse_rule(self.rule).months:
+            warnings.append(
+                f"Months with no day {min(days)} are left out. For the last day, use -1."
+            )
+        if times.fixed_time:
+            warnings += daylight_saving_warnings(times, self.zone(frame), now)
+        return warnings
+
+    @property
+    def _zone_name(self) -> str | None:
+        return self.tz if self.tz is not None else parse_rule(self.rule).zone
 
 
 class At(BaseTrigger, frozen=True, tag="at"):
@@ -174,4 +237,4 @@ class OnStart(BaseTrigger, frozen=True, tag="on_start"):
         return "When Runbell first starts after a boot"
 
 
-Trigger = Cron | At | Every | OnStart
+Trigger = Cron | Recur | At | Every | OnStart

@@ -1,17 +1,16 @@
 """Warn of expressions that are valid, but that people rarely mean."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from runbell.model.cron.syntax import DAY, HOUR, LAST, MINUTE, SECOND, Part, Pattern, parse, split
-from runbell.model.cron.wall import next_wall
-from runbell.model.times import MONTHS, clock_time
+from runbell.model.cron.wall import CronTimes
+from runbell.model.daylight_saving import daylight_saving_warnings
+from runbell.model.times import MONTHS
 from runbell.model.wording import listed
-from runbell.model.zones import clock_change, wall_time
 
 _MONTH_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
-_STRIDE = timedelta(days=5)
 
 
 def warnings(expression: str, zone: ZoneInfo, now: datetime) -> list[str]:
@@ -21,7 +20,11 @@ def warnings(expression: str, zone: ZoneInfo, now: datetime) -> list[str]:
         *(warning for part in split(expression) for warning in _uneven_step(part)),
         *_short_months(pattern),
         *_either_day(pattern),
-        *_daylight_saving(pattern, zone, now),
+        *(
+            daylight_saving_warnings(CronTimes(pattern), zone, now)
+            if len(pattern.hours) < 24
+            else ()
+        ),
     ]
 
 
@@ -60,28 +63,3 @@ def _either_day(pattern: Pattern) -> Iterator[str]:
             "The day of the month and the weekday combine with OR: "
             "it runs when either matches, not only when both do."
         )
-
-
-def _daylight_saving(pattern: Pattern, zone: ZoneInfo, now: datetime) -> Iterator[str]:
-    if len(pattern.hours) == 24:
-        return
-    for change in _changes_in_a_year(zone, now):
-        after = wall_time(change, zone)
-        before = wall_time(change - timedelta(seconds=1), zone) + timedelta(seconds=1)
-        due = next_wall(pattern, min(before, after) - timedelta(seconds=1))
-        if due is None or due >= max(before, after):
-            continue
-        when = f"On {due.day} {MONTHS[due.month - 1]} {due.year} daylight saving"
-        if before < after:
-            effect = f"it runs at {clock_time(after)}" if pattern.fixed_time else "it does not run"
-            yield f"{when} skips {clock_time(due)}, so {effect} then."
-        else:
-            effect = "only the first time" if pattern.fixed_time else "both times"
-            yield f"{when} repeats {clock_time(due)}, and it runs {effect}."
-
-
-def _changes_in_a_year(zone: ZoneInfo, now: datetime) -> Iterator[datetime]:
-    for step in range(timedelta(days=360) // _STRIDE):
-        early, late = now + _STRIDE * step, now + _STRIDE * (step + 1)
-        if early.astimezone(zone).utcoffset() != late.astimezone(zone).utcoffset():
-            yield clock_change(early, late, zone)

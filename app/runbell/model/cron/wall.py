@@ -1,8 +1,6 @@
 """Step a pattern through naive wall time, where no clock ever changes."""
 
-from bisect import bisect_left, bisect_right
 from calendar import SATURDAY, SUNDAY, monthrange
-from collections.abc import Iterator
 from copy import copy
 from datetime import date, datetime, time
 from functools import lru_cache
@@ -19,51 +17,38 @@ from runbell.model.cron.syntax import (
     Field,
     Pattern,
 )
+from runbell.model.instants import HORIZON_YEARS, seconds_of_day
 
 if TYPE_CHECKING:
     from croniter import croniter
 
-# The rarest date, a 29 February on a given weekday, can be 40 years from the last.
-HORIZON_YEARS = 50
 
+class CronTimes:
+    def __init__(self, pattern: Pattern) -> None:
+        self._pattern = pattern
+        self.fixed_time = pattern.fixed_time
 
-def next_wall(pattern: Pattern, after: datetime) -> datetime | None:
-    """The first wall time after `after` that the pattern names."""
-    from croniter import CroniterBadDateError
+    def following(self, after: datetime) -> datetime | None:
+        from croniter import CroniterBadDateError
 
-    # A croniter keeps its place, so each search takes a copy of its own.
-    stepper = copy(_stepper(pattern))
-    wall = after.replace(microsecond=0)
-    while wall.year <= after.year + HORIZON_YEARS:
-        try:
-            wall = stepper.get_next(datetime, wall)
-        except CroniterBadDateError:
-            return None
-        if _is_due_day(pattern, wall.date()):
-            return wall
-        wall = datetime.combine(wall, time(23, 59, 59))
-    return None
+        # A croniter keeps its place, so each search takes a copy of its own.
+        stepper = copy(_stepper(self._pattern))
+        wall = after.replace(microsecond=0)
+        while wall.year <= after.year + HORIZON_YEARS:
+            try:
+                wall = stepper.get_next(datetime, wall)
+            except CroniterBadDateError:
+                return None
+            if _is_due_day(self._pattern, wall.date()):
+                return wall
+            wall = datetime.combine(wall, time(23, 59, 59))
+        return None
 
-
-def times_up_to(pattern: Pattern, limit: time) -> int:
-    """How many of a due day's times are at or before `limit`."""
-    per_minute = len(pattern.seconds)
-    count = bisect_left(pattern.hours, limit.hour) * len(pattern.minutes) * per_minute
-    if limit.hour in pattern.hours:
-        count += bisect_left(pattern.minutes, limit.minute) * per_minute
-        if limit.minute in pattern.minutes:
-            count += bisect_right(pattern.seconds, limit.second)
-    return count
-
-
-def seconds_of_day(pattern: Pattern) -> Iterator[int]:
-    """A due day's times in order, as seconds from midnight."""
-    return (
-        hour * 3600 + minute * 60 + second
-        for hour in pattern.hours
-        for minute in pattern.minutes
-        for second in pattern.seconds
-    )
+    def seconds_on(self, day: date) -> tuple[int, ...]:
+        pattern = self._pattern
+        if day.month not in pattern.months or not _is_due_day(pattern, day):
+            return ()
+        return seconds_of_day(pattern.hours, pattern.minutes, pattern.seconds)
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,107 @@
+"""Say a recurrence rule in English. Every part of the rule is said."""
+
+from runbell.model.calendar_words import every, named, spans, times_of_day
+from runbell.model.recur.rule import Frequency, Rule
+from runbell.model.recur.wall import with_defaults
+from runbell.model.times import MONTHS, WEEKDAYS, describe_wall_time
+from runbell.model.wording import capitalised, counted, listed
+
+_UNITS = ("year", "month", "week", "day", "hour", "minute", "second")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_WORKDAYS = tuple((day, 0) for day in range(5))
+
+
+def describe_rule(rule: Rule) -> str:
+    if rule.start:
+        rule = with_defaults(rule, rule.start)
+    said = f"{_days(rule)} {_times(rule)}".rstrip()
+    if rule.positions and not _picks_a_workday(rule):
+        places = listed(map(_ordinal, _from_both_ends(rule.positions)))
+        said += f", but only the {places} of those in each {_UNITS[rule.frequency]}"
+    if rule.start:
+        said += f", from {describe_wall_time(rule.start)}"
+    if rule.until:
+        said += f", until {describe_wall_time(rule.until)}{' UTC' if rule.until.tzinfo else ''}"
+    if rule.count:
+        said += f", {counted(rule.count, 'time')} in all"
+    return capitalised(said)
+
+
+def _days(rule: Rule) -> str:
+    unit = _UNITS[rule.frequency]
+    period = f"every other {unit}" if rule.interval == 2 else every(rule.interval, unit)
+    if rule.frequency is Frequency.WEEKLY and len(rule.weekdays) == 1 and rule.interval <= 2:
+        phrases = [period.removesuffix("week") + WEEKDAYS[rule.weekdays[0][0]]]
+    elif _picks_a_workday(rule):
+        places = listed(map(_ordinal, _from_both_ends(rule.positions)))
+        phrases = [f"on the {places} weekday of {period}"]
+    else:
+        phrases = [period, *_day_parts(rule)]
+    if rule.weeks:
+        phrases.append(f"in {_counted_from_both_ends(rule.weeks, 'week')}")
+    if rule.months:
+        phrases.append(f"in {spans(rule.months, lambda month: MONTHS[month - 1])}")
+    return " ".join(phrases)
+
+
+def _day_parts(rule: Rule) -> list[str]:
+    """The parts that name days. A day must match all of them."""
+    parts = []
+    if rule.month_days:
+        of = "" if rule.frequency is Frequency.MONTHLY or rule.months else " of the month"
+        parts.append(_counted_from_both_ends(rule.month_days, "day") + of)
+    if rule.year_days:
+        parts.append(f"{_counted_from_both_ends(rule.year_days, 'day')} of the year")
+    if rule.weekdays:
+        parts.append(_weekdays(rule, "or" if parts else "and"))
+    if not parts:
+        return ["on the day it was added"] if rule.frequency < Frequency.DAILY else []
+    return [f"on {parts[0]}", *(f"if that is {part}" for part in parts[1:])]
+
+
+def _weekdays(rule: Rule, conjunction: str) -> str:
+    if rule.weekdays[0][1]:
+        nth = (f"the {_ordinal(place)} {WEEKDAYS[day]}" for day, place in rule.weekdays)
+        return listed(nth, conjunction)
+    return spans(tuple(day for day, _ in rule.weekdays), WEEKDAYS.__getitem__, conjunction)
+
+
+def _times(rule: Rule) -> str:
+    hours, minutes, seconds = rule.hours, rule.minutes, rule.seconds
+    if rule.frequency <= Frequency.DAILY:
+        if hours and minutes:
+            said = times_of_day(hours, minutes, seconds or (0,))
+            return said if said.startswith("at") else f"({said})"
+        if not (hours or minutes or seconds):
+            return "at the time it was added"
+    phrases = [f"in {named(hours, 'hour')}"] if hours else []
+    if minutes:
+        phrases.append(f"at {named(minutes, 'minute')}")
+    if seconds and (seconds != (0,) or rule.frequency is Frequency.SECONDLY):
+        phrases.append(f"at {named(seconds, 'second')}")
+    return ", ".join(phrases)
+
+
+def _picks_a_workday(rule: Rule) -> bool:
+    once_a_day = max(len(rule.hours), len(rule.minutes), len(rule.seconds)) <= 1
+    by_month = rule.frequency is Frequency.MONTHLY and not rule.month_days
+    return bool(rule.positions) and by_month and once_a_day and rule.weekdays == _WORKDAYS
+
+
+def _counted_from_both_ends(values: tuple[int, ...], unit: str) -> str:
+    forward = tuple(value for value in values if value > 0)
+    backward = [f"the {_ordinal(value)} {unit}" for value in values if value < 0]
+    return listed([named(forward, unit), *backward] if forward else backward)
+
+
+def _from_both_ends(places: tuple[int, ...]) -> list[int]:
+    return sorted(places, key=lambda place: (place < 0, place))
+
+
+def _ordinal(place: int) -> str:
+    if place < 0:
+        return "last" if place == -1 else f"{_ordinal(-place)} to last"
+    if place <= len(_ORDINALS):
+        return _ORDINALS[place - 1]
+    teen = place % 100 in (11, 12, 13)
+    return f"{place}{'th' if teen else {1: 'st', 2: 'nd', 3: 'rd'}.get(place % 10, 'th')}"
