@@ -1,0 +1,185 @@
+"""The dialog that makes or changes one task, and saves it."""
+
+from functools import partial
+
+from PySide6.QtCore import QSize, Signal
+from PySide6.QtGui import QIcon, QKeySequence, QShortcut
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
+
+from runbell.gui.backend import Backend
+from runbell.gui.editor.preview.pane import PreviewPane
+from runbell.gui.editor.saving import ActionError, NameTakenError, TriggerError, save
+from runbell.gui.editor.task_form import TaskForm
+from runbell.gui.editor.trial.panel import TrialPanel
+from runbell.gui.editor.widgets.confirm import confirm
+from runbell.gui.editor.widgets.controls import Button
+from runbell.gui.editor.widgets.layouts import Divider, column, em, gap, order_tab_stops, row
+from runbell.gui.editor.widgets.note import Note
+from runbell.gui.editor.widgets.page import FieldError
+from runbell.model.errors import InputError, RunbellError
+from runbell.model.task import Task
+
+_Standard = QDialogButtonBox.StandardButton
+
+
+class TaskDialog(QDialog):
+    """`task` fills the form. `replacing` names the stored task, unless a new one is to be added."""
+
+    saved = Signal(object)
+    """Carries the task as it was stored."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        parent: QWidget | None = None,
+        *,
+        task: Task | None = None,
+        replacing: str | None = None,
+    ) -> None:
+        super().__init__(parent)
+        self._backend = backend
+        self._original = task
+        self._replacing = replacing
+        self._is_edited = self._is_saving = False
+        self.setWindowTitle(self.tr("New Task") if replacing is None else self.tr("Edit Task"))
+        self.form = TaskForm(backend, is_new=replacing is None)
+        self.preview = PreviewPane(backend, replacing)
+        self.trial = TrialPanel()
+        self.problem = Note()
+        self.test_button = Button(self.tr("&Test run"), "play")
+        self._buttons = QDialogButtonBox(_Standard.Save | _Standard.Cancel)
+        self.save_button = self._buttons.button(_Standard.Save)
+        self._lay_out()
+        if task is None:
+            self.form.name.load(replacing or "")
+        else:
+            self.form.load(task)
+        self._connect()
+        self._preview()
+        self.form.name.setFocus()
+
+    def focusNextPrevChild(self, next: bool) -> bool:  # noqa: A002
+        order_tab_stops(self)
+        return super().focusNextPrevChild(next)
+
+    def reject(self) -> None:
+        if self._is_saving:
+            return
+        if self._has_unsaved_changes():
+            question = self.tr("Discard your changes to this task?")
+            confirm(self, question, self.tr("&Discard"), self.tr("&Keep editing"), self._discard)
+        else:
+            self._discard()
+
+    def _lay_out(self) -> None:
+        panes = row(self.form, Divider(upright=True), self.preview)
+        panes.setSpacing(0)
+        buttons = row(self.test_button, None, self._buttons)
+        footer = QWidget()
+        margins = (em(self), gap(self) + 2) * 2
+        column(footer, self.trial, self.problem, buttons).setContentsMargins(*margins)
+        column(self, panes, Divider(), footer, spacing=0).setStretch(0, 1)
+        self.save_button.setDefault(True)
+        for button in self._buttons.buttons():
+            button.setIcon(QIcon())
+        # A size hint would be cut to two thirds of the screen, which is too little on a small one.
+        room = self.screen().availableSize() - QSize(em(self), em(self) * 3)
+        self.resize(QSize(em(self) * 68, em(self) * 44).boundedTo(room))
+
+    def _connect(self) -> None:
+        self.form.changed.connect(self._on_changed)
+        self.form.when.changed.connect(self._preview)
+        self.form.what.blamed.connect(self.form.point_at)
+        self.preview.refused.connect(self._on_preview_refused)
+        self.test_button.clicked.connect(self._on_test)
+        self.trial.running_changed.connect(self.test_button.setDisabled)
+        self.trial.refused.connect(self._on_trial_refused)
+        self._buttons.accepted.connect(self._on_save)
+        self._buttons.rejected.connect(self.reject)
+        shortcut = QShortcut(self)
+        shortcut.setKeys([QKeySequence(keys) for keys in ("Ctrl+S", "Ctrl+Return", "Ctrl+Enter")])
+        shortcut.activated.connect(self._on_save)
+
+    def _has_unsaved_changes(self) -> bool:
+        try:
+            return self._is_edited and (self.form.value(), self.form.pause()) != (
+                self._original,
+                None,
+            )
+        except FieldError:
+            return True
+
+    def _discard(self) -> None:
+        super().reject()
+
+    def _on_changed(self) -> None:
+        self._is_edited = True
+        self.problem.clear()
+
+    def _preview(self) -> None:
+        try:
+            self.preview.show_triggers(self.form.when.value())
+        except FieldError as error:
+            self.preview.show_nothing()
+            error.show()
+
+    def _on_preview_refused(self, error: RunbellError) -> None:
+        if traced := self._traced(error):
+            traced.show()
+        else:
+            self.problem.complain(str(error))
+
+    def _on_save(self) -> None:
+        if self._is_saving:
+            return
+        try:
+            task, pause = self.form.value(), self.form.pause()
+        except FieldError as error:
+            self.form.point_at(error)
+            return
+        self._set_saving(True)
+        work = partial(save, task=task, replacing=self._replacing, pause=pause)
+        self._backend.call(self, work, self._on_saved, self._on_refused)
+
+    def _set_saving(self, is_saving: bool) -> None:
+        self._is_saving = is_saving
+        # What is typed from here on would not be saved, nor could it be told which field is meant.
+        for widget in (self.form, self._buttons):
+            widget.setDisabled(is_saving)
+
+    def _on_saved(self, task: Task) -> None:
+        self._set_saving(False)
+        self.saved.emit(task)
+        self.accept()
+
+    def _on_refused(self, error: RunbellError) -> None:
+        self._set_saving(False)
+        if isinstance(error, ActionError):
+            self.form.what.blame(error)
+        elif traced := self._traced(error):
+            self.form.point_at(traced)
+        else:
+            self.problem.complain(str(error))
+
+    def _traced(self, error: RunbellError) -> FieldError | None:
+        if isinstance(error, TriggerError):
+            return self.form.when.blame(error.index, error.cause)
+        return FieldError(self.form.name, error) if isinstance(error, NameTakenError) else None
+
+    def _on_test(self) -> None:
+        try:
+            task = self.form.value_to_try()
+        except FieldError as error:
+            self.form.point_at(error)
+            return
+        start = partial(self.trial.start, task)
+        if caution := self.form.what.page.caution():
+            confirm(self, caution, self.tr("&Run it"), self.tr("Cancel"), start)
+        else:
+            start()
+
+    def _on_trial_refused(self, error: RunbellError) -> None:
+        if isinstance(error, InputError):
+            self.form.what.blame(error)
+        else:
+            self.problem.complain(str(error))

@@ -1,0 +1,98 @@
+"""What a task does when a run is missed, overlaps or fails."""
+
+from datetime import timedelta
+from typing import Any
+
+from msgspec.structs import replace
+
+from runbell.gui.editor.widgets.choice import CheckField, ChoiceField, NumberField
+from runbell.gui.editor.widgets.form import Form
+from runbell.gui.editor.widgets.layouts import column
+from runbell.gui.editor.widgets.notations import DURATION, WORDS, optional
+from runbell.gui.editor.widgets.note import Hint
+from runbell.gui.editor.widgets.page import Field, Page
+from runbell.gui.editor.widgets.text import LineField, SuggestingField
+from runbell.model.actions import Remind
+from runbell.model.durations import parse_duration
+from runbell.model.task import MOST_RETRIES, Missed, Notify, Overlap, Task
+from runbell.model.triggers import OnStart
+
+_SOUND_TASK = Task("draft", OnStart(), Remind("draft"))
+
+
+class PoliciesPage(Page[Task]):
+    """Its value is the loaded task with new policies, so what it does not know is kept."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fields: dict[str, Field[Any]] = {}
+        self._form = Form(self)
+        column(self, self._form)
+        self._add_timing()
+        self._add_failure()
+        self._add_telling()
+        self.load(_SOUND_TASK)
+
+    def load(self, value: Task) -> None:
+        self._loaded = value
+        for name, field in self.fields.items():
+            field.load(getattr(value, name))
+
+    def value(self) -> Task:
+        policies = {}
+        # Checking them one by one on a sound task finds the field at fault by the model's rules.
+        for name, field in self.fields.items():
+            policies[name] = field.value()
+            with field.at_fault():
+                replace(_SOUND_TASK, **policies).checked()
+        return replace(self._loaded, **policies)
+
+    def _add_timing(self) -> None:
+        missed = {
+            Missed.ONCE: self.tr("Catch up once, when the computer is back"),
+            Missed.SKIP: self.tr("Skip the missed times"),
+            Missed.ALL: self.tr("Catch up on every missed time, in order"),
+        }
+        overlap = {
+            Overlap.SKIP: self.tr("Skip the new run"),
+            Overlap.QUEUE: self.tr("Queue one run behind it"),
+            Overlap.REPLACE: self.tr("Stop it, and start the new run"),
+            Overlap.ALLOW: self.tr("Let them run side by side"),
+        }
+        latest = _duration(self.tr("However late"), "5m 1h 6h 1d")
+        jitter = _duration(self.tr("None"), "30s 5m 30m")
+        self._add("missed", self.tr("If missed"), ChoiceField(missed, fill=True))
+        self._add("latest", self.tr("Latest start"), latest, self.tr("after it is due"))
+        self._add("overlap", self.tr("If still running"), ChoiceField(overlap, fill=True))
+        self._add("jitter", self.tr("Jitter"), jitter, self.tr("the longest random delay"))
+
+    def _add_failure(self) -> None:
+        timeout = _duration(self.tr("No limit"), "1m 10m 1h 6h")
+        retries = NumberField(0, MOST_RETRIES)
+        delay = SuggestingField(DURATION, map(parse_duration, ("10s", "30s", "1m", "5m")))
+        repeat = CheckField(self.tr("Run it again if a crash interrupts it"))
+        self._add("timeout", self.tr("Timeout"), timeout, self.tr("then the run is stopped"))
+        self._add("retries", self.tr("Retries"), retries, self.tr("after a failure"))
+        self._add("retry_delay", self.tr("Retry delay"), delay, self.tr("doubles each time"))
+        self._add("safe_to_repeat", self.tr("Safe to repeat"), repeat)
+
+    def _add_telling(self) -> None:
+        notify = {
+            Notify.FAILURE: self.tr("When it fails, and when it recovers"),
+            Notify.ALWAYS: self.tr("After every run"),
+            Notify.NEVER: self.tr("Never"),
+        }
+        silence = _duration(self.tr("Never"), "1h 1d 2d 8d")
+        self._add("notify", self.tr("Notify me"), ChoiceField(notify, fill=True))
+        self._add("warn_after", self.tr("Warn after"), silence, self.tr("without a success"))
+        self._add("tags", self.tr("Tags"), LineField(WORDS, self.tr("Separated by commas")))
+
+    def _add(self, name: str, title: str, field: Field[Any], remark: str = "") -> None:
+        self.fields[name] = field
+        self._form.add(title, field)
+        if remark:
+            field.put_beside(Hint(remark, wrap=False))
+
+
+def _duration(when_empty: str, likely: str) -> SuggestingField[timedelta | None]:
+    return SuggestingField(optional(DURATION), map(parse_duration, likely.split()), when_empty)

@@ -1,0 +1,1 @@
+"""What the schedule being typed would do."""

@@ -1,0 +1,117 @@
+"""Beside the form: the schedule in words, its warnings, its next times and its month."""
+
+from datetime import date
+from functools import partial
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
+
+from runbell.gui.backend import Backend
+from runbell.gui.editor.lookup import Lookup
+from runbell.gui.editor.preview.month import MonthView
+from runbell.gui.editor.preview.outlook import Outlook, look_ahead
+from runbell.gui.editor.preview.times import NextTimes
+from runbell.gui.editor.widgets.layouts import column, em
+from runbell.gui.editor.widgets.note import Heading, Hint, Note, let_shrink
+from runbell.model.errors import RunbellError
+from runbell.model.triggers import Trigger
+from runbell.model.wording import shortened
+
+_PAUSE_IN_TYPING_MS = 40
+_LONGEST_WORDS = 400
+_MOST_WARNINGS = 4
+_SOONEST_REFRESH_MS = 1000
+_LATEST_REFRESH_MS = 60_000
+
+
+class PreviewPane(QScrollArea):
+    refused = Signal(object)
+    """Carries the error with which the triggers would be refused."""
+
+    def __init__(self, backend: Backend, replacing: str | None) -> None:
+        super().__init__()
+        self._clock = backend.clock
+        self._replacing = replacing
+        self._triggers: tuple[Trigger, ...] = ()
+        self._month: date | None = None
+        self.words = Heading(scale=1.15, wrap=True)
+        self.remark = Hint()
+        self.warnings = [Note() for _ in range(_MOST_WARNINGS)]
+        self.times = NextTimes()
+        self.month = MonthView(self._clock.now().astimezone(self._clock.zone()).date())
+        self._lay_out()
+        self._lookup = Lookup(backend, self, delay_ms=_PAUSE_IN_TYPING_MS)
+        self._lookup.answered.connect(self._on_outlook)
+        self._lookup.refused.connect(self._on_refused)
+        self._staleness = QTimer(self)
+        self._staleness.setSingleShot(True)
+        self._staleness.timeout.connect(self._refresh)
+        self.month.turned.connect(self._on_month_turned)
+
+    def show_triggers(self, triggers: tuple[Trigger, ...]) -> None:
+        self._triggers, self._month = triggers, None
+        self._refresh()
+
+    def show_nothing(self) -> None:
+        self._lookup.cancel()
+        self._triggers = ()
+        self.words.setText(self.tr("No schedule yet"))
+        self._remark(self.tr("The times appear once the marked field is put right."))
+        self._warn([])
+        self.times.show_outlook(None)
+        self.month.show_month(self.month.grid.month, frozenset())
+
+    def _lay_out(self) -> None:
+        content = QWidget()
+        items = (self.words, self.remark, *self.warnings, self.times, self.month)
+        layout = column(content, *items, spacing=round(em(self) * 0.75))
+        layout.setContentsMargins(*[em(self)] * 4)
+        layout.addStretch()
+        let_shrink(self.words)
+        self.words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setWidget(content)
+        self.setWidgetResizable(True)
+        self.setBackgroundRole(QPalette.ColorRole.Base)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setFixedWidth(em(self) * 22)
+        self.setAccessibleName(self.tr("Preview of the schedule"))
+
+    def _refresh(self) -> None:
+        if self._triggers:
+            self._lookup.ask(
+                partial(
+                    look_ahead,
+                    triggers=self._triggers,
+                    replacing=self._replacing,
+                    month=self._month,
+                )
+            )
+
+    def _remark(self, text: str) -> None:
+        self.remark.setText(text)
+        self.remark.setVisible(bool(text))
+
+    def _warn(self, warnings: list[str]) -> None:
+        for index, note in enumerate(self.warnings):
+            note.warn(warnings[index] if index < len(warnings) else "")
+
+    def _on_outlook(self, outlook: Outlook) -> None:
+        self.words.setText(shortened(outlook.words, _LONGEST_WORDS))
+        self._remark("" if outlook.times else self.tr("It has no coming time on the calendar."))
+        self._warn(outlook.warnings)
+        self.times.show_outlook(outlook)
+        self.month.grid.today = outlook.today
+        self.month.show_month(outlook.month, outlook.due_days)
+        if outlook.times:
+            wait = (outlook.times[0] - self._clock.now()).total_seconds() * 1000
+            self._staleness.start(int(min(max(wait, _SOONEST_REFRESH_MS), _LATEST_REFRESH_MS)))
+
+    def _on_refused(self, error: RunbellError) -> None:
+        self.show_nothing()
+        self.refused.emit(error)
+
+    def _on_month_turned(self, month: date) -> None:
+        self._month = month
+        self._refresh()

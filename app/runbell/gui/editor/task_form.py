@@ -1,0 +1,109 @@
+"""The whole task as one page: its name, what, when, and the rest folded away."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
+
+from runbell.gui.backend import Backend
+from runbell.gui.editor.policies import PoliciesPage
+from runbell.gui.editor.saving import Pause
+from runbell.gui.editor.start import StartPage
+from runbell.gui.editor.what.section import WhatSection
+from runbell.gui.editor.when.section import WhenSection
+from runbell.gui.editor.widgets.fold import Fold, unfold_around
+from runbell.gui.editor.widgets.form import Form
+from runbell.gui.editor.widgets.layouts import Divider, column, em
+from runbell.gui.editor.widgets.notations import TRIMMED
+from runbell.gui.editor.widgets.page import FieldError, Page
+from runbell.gui.editor.widgets.text import LineField
+from runbell.model.task import Task, check_name
+
+_SETTLING_MS = 30
+
+
+class TaskForm(Page[Task]):
+    def __init__(self, backend: Backend, *, is_new: bool) -> None:
+        super().__init__()
+        self.name = LineField(TRIMMED, self.tr("Such as Nightly backup"))
+        self.what = WhatSection(backend)
+        self.when = WhenSection(backend)
+        self.policies = PoliciesPage()
+        self.start = StartPage(backend)
+        rest = QWidget()
+        column(rest, self.policies, self.start)
+        self.start.setVisible(is_new)
+        self.options = Fold(self.tr("Options"), rest)
+        self._lay_out()
+        self.follow(self.what, self.when, self.policies, self.start)
+        self.policies.changed.connect(self._summarise)
+        self.start.changed.connect(self._summarise)
+        self._summarise()
+
+    def load(self, value: Task) -> None:
+        self.name.load(value.name)
+        self.what.load(value.action)
+        self.when.load(value.triggers)
+        self.policies.load(value)
+        self._summarise()
+
+    def value(self) -> Task:
+        name = self.name.value()
+        with self.name.at_fault():
+            check_name(name)
+        action, triggers = self.what.value(), self.when.value()
+        return replace(self.policies.value(), name=name, action=action, when=triggers)
+
+    def value_to_try(self) -> Task:
+        """The task for a test run, which needs neither a name nor a schedule."""
+        name = self.name.value() or self.tr("Test run")
+        with self.name.at_fault():
+            check_name(name)
+        return replace(self.policies.value(), name=name, action=self.what.value())
+
+    def pause(self) -> Pause | None:
+        return self.start.value()
+
+    def point_at(self, error: FieldError) -> None:
+        """Show the error, and take the user to its field."""
+        self.when.bring_up(error)
+        unfold_around(error.field)
+        error.show()
+        error.field.setFocus()
+        self._scroll_soon(error.field)
+
+    def _lay_out(self) -> None:
+        naming = Form(self)
+        naming.add(self.tr("&Name"), self.name)
+        content = QWidget()
+        sections = (naming, Divider(), self.what, Divider(), self.when, Divider(), self.options)
+        layout = column(content, *sections, spacing=round(em(self) * 0.7))
+        layout.setContentsMargins(*[em(self)] * 4)
+        layout.addStretch()
+        self._scroller = QScrollArea()
+        self._scroller.setWidgetResizable(True)
+        self._scroller.setWidget(content)
+        self._scroller.setFrameShape(QFrame.Shape.NoFrame)
+        self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        bar = self._scroller.verticalScrollBar().sizeHint().width()
+        self._scroller.setMinimumSize(content.minimumSizeHint().width() + bar, em(self) * 12)
+        column(self, self._scroller)
+        self.options.button.clicked.connect(self._on_options_toggled)
+
+    def _scroll_soon(self, widget: QWidget) -> None:
+        """Once the layouts have made room for what has just been shown."""
+        QTimer.singleShot(_SETTLING_MS, widget, lambda: self._scroller.ensureWidgetVisible(widget))
+
+    def _on_options_toggled(self) -> None:
+        self._scroll_soon(self.options)
+
+    def _summarise(self) -> None:
+        with suppress(FieldError):
+            task = self.policies.value()
+            sentences = [task.describe_policies()]
+            if task.tags:
+                sentences.append(self.tr("Tagged {}.").format(", ".join(task.tags)))
+            if self.pause():
+                sentences.append(self.tr("Starts paused."))
+            self.options.summarise(" ".join(sentences))

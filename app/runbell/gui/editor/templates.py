@@ -1,0 +1,71 @@
+"""Tasks to start from. None of them deletes or overwrites anything as it stands."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from PySide6.QtCore import QCoreApplication
+
+from runbell.model.actions import Remind, Shell, Sql
+from runbell.model.task import Task
+from runbell.model.times import parse_time
+from runbell.model.triggers import At, Cron
+from runbell.system.clock import Clock
+
+_BACKUP = """\
+mkdir -p ~/Backups &&
+tar -czf ~/Backups/"$(basename "$PWD")-$(date +%F-%H%M%S).tar.gz" --exclude=./Backups ."""
+
+
+@dataclass(frozen=True)
+class Template:
+    title: str
+    description: str
+    icon: str
+    task: Task
+
+
+def templates() -> list[Template]:
+    return [_backup(), _reminder(), _database_change()]
+
+
+def _backup() -> Template:
+    return Template(
+        QCoreApplication.translate("Templates", "Back up a folder"),
+        QCoreApplication.translate("Templates", "Pack a folder into a dated archive every night."),
+        "mdi6.archive-arrow-down-outline",
+        Task(
+            QCoreApplication.translate("Templates", "Nightly backup"),
+            Cron("0 22 * * *"),
+            Shell(_BACKUP, cwd=str(Path.home() / "Documents")),
+            warn_after=timedelta(days=2),
+        ),
+    )
+
+
+def _reminder() -> Template:
+    return Template(
+        QCoreApplication.translate("Templates", "Remind me"),
+        QCoreApplication.translate("Templates", "Show a notification on the days that you choose."),
+        "mdi6.bell-ring-outline",
+        Task(
+            QCoreApplication.translate("Templates", "Take a break"),
+            Cron("0 15 * * mon-fri"),
+            Remind(QCoreApplication.translate("Templates", "Stand up and stretch.")),
+            latest=timedelta(hours=1),
+        ),
+    )
+
+
+def _database_change() -> Template:
+    clock = Clock()
+    return Template(
+        QCoreApplication.translate("Templates", "Change a database on time"),
+        QCoreApplication.translate("Templates", "Run one SQL statement, once, at a set moment."),
+        "mdi6.database-clock-outline",
+        Task(
+            QCoreApplication.translate("Templates", "Publish an ad"),
+            At(parse_time("tomorrow 9:00", clock.now(), clock.zone())),
+            Sql("", "UPDATE ads SET is_del = 0 WHERE ads_id = :id", {"id": ""}),
+        ),
+    )

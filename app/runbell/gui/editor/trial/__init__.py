@@ -1,0 +1,1 @@
+"""Try a task out before it is saved."""

@@ -1,0 +1,1 @@
+"""What a task does: one page for each kind of action."""

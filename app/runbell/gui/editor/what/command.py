@@ -1,0 +1,108 @@
+"""The page for a command or a shell line."""
+
+import os
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from runbell.gui.backend import Backend
+from runbell.gui.editor.what.command_line import DEFAULT_SHELL, action_for, typed_form
+from runbell.gui.editor.what.page import ActionPage
+from runbell.gui.editor.widgets.choice import CheckField
+from runbell.gui.editor.widgets.fold import Fold
+from runbell.gui.editor.widgets.form import Form
+from runbell.gui.editor.widgets.notations import TEXT, TRIMMED, optional
+from runbell.gui.editor.widgets.page import FieldError
+from runbell.gui.editor.widgets.pairs import PairsField
+from runbell.gui.editor.widgets.paths import BrowseButton, folder_field
+from runbell.gui.editor.widgets.text import LineField, TextField
+from runbell.model.actions import Command, Shell
+from runbell.model.errors import InputError
+from runbell.model.wording import shortened
+from runbell.system.login import login_path
+
+
+class CommandPage(ActionPage[Command | Shell]):
+    def __init__(self, backend: Backend) -> None:
+        self.line = TextField(TEXT)
+        super().__init__(backend, self.line)
+        self.line.edit.setPlaceholderText(self.tr("As you would type it in a terminal"))
+        BrowseButton(self.line, self.tr("Choose a program or script"), self._on_program_chosen)
+        self.folder = folder_field(self.tr("The folder that Runbell runs in"))
+        self._form.add(self.tr("Command"), self.line)
+        self._form.add(self.tr("In folder"), self.folder)
+        self.details = Fold(self.tr("Details"), self._details_form())
+        self._layout.addWidget(self.details)
+        self.changed.connect(self._summarise)
+
+        self.load(Command([], cwd=str(Path.home()), env={"PATH": os.environ.get("PATH", "")}))
+        self._provisional_env: object = self.env.value()
+        backend.call(self, lambda _: login_path(), self._on_login_path)
+
+    def load(self, value: Command | Shell) -> None:
+        line, shell = typed_form(value)
+        self.line.load(line)
+        self.shell.load(shell)
+        self.folder.load(value.cwd)
+        self.env.load(value.env)
+        self.input.load(value.input)
+        self.detach.load(value.detach)
+        self._provisional_env = None
+        self._summarise()
+
+    def value(self) -> Command | Shell:
+        with self.env.at_fault():
+            Command(["true"], env=self.env.value()).check()
+        with self.line.at_fault():
+            return action_for(
+                self.line.value(),
+                self.shell.value(),
+                cwd=self.folder.value(),
+                env=self.env.value(),
+                input=self.input.value(),
+                detach=self.detach.value(),
+            )
+
+    def _details_form(self) -> Form:
+        self.env = PairsField(self.tr("Add a variable"), TRIMMED, lambda: LineField(TEXT), "")
+        self.shell = LineField(
+            optional(TRIMMED), self.tr("{}, if the command needs one").format(DEFAULT_SHELL)
+        )
+        self.input = TextField(optional(TEXT), self.tr("Text for the command to read"), lines=2)
+        self.detach = CheckField(self.tr("Start it and let it go, keeping no output"))
+        form = Form(self)
+        form.add(self.tr("Environment"), self.env)
+        form.add(self.tr("Shell"), self.shell)
+        form.add(self.tr("Input"), self.input)
+        form.add(self.tr("Detach"), self.detach)
+        return form
+
+    def _summarise(self) -> None:
+        with suppress(InputError):
+            self.details.summarise(" · ".join(self._facts(self.value())))
+
+    def _facts(self, action: Command | Shell) -> list[str]:
+        facts = []
+        if isinstance(action, Shell):
+            facts.append(self.tr("Through {}").format(shortened(action.shell, 30)))
+        if "PATH" in action.env:
+            facts.append(f"PATH={shortened(action.env['PATH'], 32)}")
+        else:
+            facts.append(self.tr("Runbell's own PATH"))
+        if others := sorted(action.env.keys() - {"PATH"}):
+            facts.append(self.tr("Sets {}").format(shortened(", ".join(others), 30)))
+        if action.input:
+            facts.append(self.tr("Has input"))
+        if action.detach:
+            facts.append(self.tr("Detached"))
+        return facts
+
+    def _on_login_path(self, path: str) -> None:
+        with suppress(FieldError):
+            if self.env.value() is self._provisional_env:
+                self.env.load({"PATH": path})
+                self._summarise()
+
+    def _on_program_chosen(self, path: str) -> None:
+        self.line.edit.insertPlainText(f"{shlex.quote(path)} ")
+        self.line.setFocus()

@@ -1,0 +1,37 @@
+"""What every action's page has."""
+
+from typing import Any, TypeVar
+
+from PySide6.QtCore import Signal
+
+from runbell.gui.backend import Backend
+from runbell.gui.editor.widgets.form import Form
+from runbell.gui.editor.widgets.layouts import column
+from runbell.gui.editor.widgets.page import Field, FieldError, Page
+from runbell.model.actions import BaseAction
+from runbell.model.errors import InputError
+
+A = TypeVar("A", bound=BaseAction)
+
+
+class ActionPage(Page[A]):
+    """`main` is the field that says what to do, and is at fault unless another is known to be."""
+
+    blamed = Signal(object)
+    """Carries the FieldError that `blame` arrives at."""
+
+    def __init__(self, backend: Backend, main: Field[Any]) -> None:
+        super().__init__()
+        self.main = main
+        self._backend = backend
+        self._form = Form(self)
+        self._layout = column(self, self._form)
+        self.setFocusProxy(main)
+
+    def blame(self, error: InputError) -> None:
+        """Find the field in which to mend an action that the scheduler has refused."""
+        self.blamed.emit(FieldError(self.main, error))
+
+    def caution(self) -> str | None:
+        """What the user must be told before a test run, if anything."""
+        return None

@@ -1,0 +1,1 @@
+"""When a task is due: its triggers, as forms and as expressions."""

@@ -1,0 +1,119 @@
+"""The pages for triggers that need no expression."""
+
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+from PySide6.QtCore import Qt
+
+from runbell.gui.backend import Backend
+from runbell.gui.editor.widgets.choice import CheckField
+from runbell.gui.editor.widgets.dates import MomentField
+from runbell.gui.editor.widgets.form import Form
+from runbell.gui.editor.widgets.layouts import column
+from runbell.gui.editor.widgets.notations import DURATION
+from runbell.gui.editor.widgets.note import Hint
+from runbell.gui.editor.widgets.page import Field, Page
+from runbell.gui.editor.widgets.text import SuggestingField
+from runbell.gui.editor.widgets.zone import ZoneField
+from runbell.model.durations import parse_duration
+from runbell.model.triggers import At, BaseTrigger, Every, OnStart
+from runbell.model.zones import zone_named
+
+T = TypeVar("T", bound=BaseTrigger)
+
+_INTERVALS = ("30s", "1m", "5m", "15m", "30m", "1h", "2h", "6h", "12h", "1d")
+
+
+def next_hour(backend: Backend) -> datetime:
+    local = (backend.clock.now() + timedelta(hours=1)).astimezone(backend.clock.zone())
+    return local.replace(minute=0, second=0, microsecond=0)
+
+
+class TriggerPage(Page[T]):
+    def __init__(self) -> None:
+        super().__init__()
+        self._form = Form(self)
+        self._layout = column(self, self._form)
+
+    def main(self) -> Field[Any] | None:
+        """The field in which to mend a trigger that is refused, if it can be."""
+        return None
+
+    def take_focus(self) -> None:
+        if field := self.main():
+            field.setFocus(Qt.FocusReason.TabFocusReason)
+
+
+class OncePage(TriggerPage[At]):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__()
+        self._local_zone = backend.clock.zone()
+        self.moment = MomentField(self._local_zone)
+        self.zone = ZoneField(backend)
+        self._form.add(self.tr("On"), self.moment)
+        self._form.add(self.tr("Time zone"), self.zone)
+        self.zone.changed.connect(self.moment.note.clear)
+        self.load(At(next_hour(backend)))
+
+    def load(self, value: At) -> None:
+        self.zone.load(None)
+        self.moment.set_zone(self._local_zone)
+        self.moment.load(value.when)
+
+    def value(self) -> At:
+        name = self.zone.value()
+        self.moment.set_zone(zone_named(name) if name else self._local_zone)
+        with self.moment.at_fault():
+            return At(self.moment.value())
+
+    def main(self) -> MomentField:
+        return self.moment
+
+
+class EveryPage(TriggerPage[Every]):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__()
+        self._usual_anchor = next_hour(backend)
+        self.interval = SuggestingField(DURATION, map(parse_duration, _INTERVALS))
+        self.has_anchor = CheckField(self.tr("Count from a set time, not from when it is saved"))
+        self.anchor = MomentField(backend.clock.zone())
+        self._form.add(self.tr("Every"), self.interval)
+        self._form.add("", self.has_anchor)
+        self._form.add(self.tr("From"), self.anchor)
+        self.has_anchor.changed.connect(self._arrange)
+        self.load(Every(timedelta(hours=1)))
+
+    def load(self, value: Every) -> None:
+        self._loaded = value
+        self.interval.load(value.interval)
+        self.has_anchor.load(value.anchor is not None)
+        self.anchor.load(value.anchor or self._usual_anchor)
+        self._arrange()
+
+    def value(self) -> Every:
+        interval = self.interval.value()
+        with self.interval.at_fault():
+            Every(interval).check()
+        with self.anchor.at_fault():
+            anchor = self.anchor.value() if self.has_anchor.value() else None
+            return replace(self._loaded, interval=interval, anchor=anchor)
+
+    def main(self) -> SuggestingField[timedelta]:
+        return self.interval
+
+    def _arrange(self) -> None:
+        self._form.set_shown(self.anchor, self.has_anchor.value())
+
+
+class OnStartPage(TriggerPage[OnStart]):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__()
+        advice = self.tr("It runs once after each boot, as soon as Runbell has started.")
+        self._form.add_widget("", Hint(advice))
+
+    def load(self, value: OnStart) -> None:
+        """There is nothing to set."""
+
+    def value(self) -> OnStart:
+        return OnStart()

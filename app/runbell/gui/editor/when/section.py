@@ -1,0 +1,122 @@
+"""A task's triggers. With several, a list says which one the editor below it shows."""
+
+from contextlib import suppress
+from itertools import count
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QListWidget
+
+from runbell.gui.backend import Backend
+from runbell.gui.editor.when.plan_forms import USUAL_TIME
+from runbell.gui.editor.when.plans import Daily, trigger_for
+from runbell.gui.editor.when.trigger_editor import TriggerEditor
+from runbell.gui.editor.widgets.controls import LinkButton
+from runbell.gui.editor.widgets.deck import Deck
+from runbell.gui.editor.widgets.form import Form, label_width
+from runbell.gui.editor.widgets.layouts import column, gap, row
+from runbell.gui.editor.widgets.page import FieldError, Page
+from runbell.model.errors import InputError
+from runbell.model.task import MOST_TRIGGERS
+from runbell.model.triggers import Trigger
+
+_USUAL_TRIGGER = trigger_for(Daily(USUAL_TIME))
+_ROWS_SHOWN = 4
+
+
+class WhenSection(Page[tuple[Trigger, ...]]):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__()
+        self._backend = backend
+        self._new_keys = count()
+        # A trigger gets an editor when it is first shown, since a task can have a thousand.
+        self._loaded: dict[int, Trigger] = {}
+        self._editors = Deck(self._make_editor)
+        self.list = QListWidget()
+        self.list.setAccessibleName(self.tr("Triggers"))
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.add_button = LinkButton(self.tr("Add another tri&gger"), "plus")
+        self.remove_button = LinkButton(self.tr("Remove this trigger"), "minus")
+        self._list_form = Form(self)
+        self._list_form.add_widget(self.tr("Triggers"), self.list)
+        buttons = row(self.add_button, self.remove_button, None)
+        buttons.setContentsMargins(label_width(self) + gap(self), 0, 0, 0)
+        column(self, self._list_form, self._editors, buttons)
+        self.list.currentRowChanged.connect(self._turn_to)
+        self.add_button.clicked.connect(self._on_add)
+        self.remove_button.clicked.connect(self._on_remove)
+        self._editors.changed.connect(self._on_edited)
+        self.load((_USUAL_TRIGGER,))
+
+    def load(self, value: tuple[Trigger, ...]) -> None:
+        for key in self._loaded:
+            self._editors.discard(key)
+        self._loaded.clear()
+        with QSignalBlocker(self.list):
+            self.list.clear()
+        for trigger in value:
+            self._append(trigger)
+        self._select(0)
+
+    def value(self) -> tuple[Trigger, ...]:
+        editors = self._editors.pages
+        return tuple(
+            editors[key].value() if key in editors else trigger
+            for key, trigger in self._loaded.items()
+        )
+
+    def blame(self, index: int, error: InputError) -> FieldError | None:
+        """The error, laid at the field of the trigger that was refused."""
+        field = self._editors.page(list(self._loaded)[index]).page.main()
+        return None if field is None else FieldError(field, error)
+
+    def bring_up(self, error: FieldError) -> None:
+        """Turn to the trigger that has the field at fault, if one has."""
+        for key, editor in self._editors.pages.items():
+            if editor.isAncestorOf(error.field):
+                self._select(list(self._loaded).index(key))
+                break
+
+    def _make_editor(self, key: int) -> TriggerEditor:
+        return TriggerEditor(self._backend, self._loaded[key])
+
+    def _append(self, trigger: Trigger) -> None:
+        self._loaded[next(self._new_keys)] = trigger
+        self.list.addItem(trigger.describe(self._backend.clock.zone()))
+
+    def _select(self, index: int) -> None:
+        with QSignalBlocker(self.list):
+            self.list.setCurrentRow(index)
+        self._turn_to(index)
+        total = len(self._loaded)
+        self._list_form.setVisible(total > 1)
+        self.remove_button.setVisible(total > 1)
+        self.add_button.setEnabled(total < MOST_TRIGGERS)
+        rows = self.list.sizeHintForRow(0) * min(total, _ROWS_SHOWN)
+        self.list.setFixedHeight(rows + 2 * self.list.frameWidth() + 2)
+
+    def _turn_to(self, index: int) -> None:
+        self.editor = self._editors.turn_to(list(self._loaded)[index])
+
+    def _on_edited(self) -> None:
+        words = self.tr("Not complete yet")
+        with suppress(FieldError):
+            words = self.editor.value().describe(self._backend.clock.zone())
+        self.list.currentItem().setText(words)
+        self.changed.emit()
+
+    def _on_add(self) -> None:
+        self._append(_USUAL_TRIGGER)
+        self._select(len(self._loaded) - 1)
+        self.editor.focus_page()
+        self.changed.emit()
+
+    def _on_remove(self) -> None:
+        index = self.list.currentRow()
+        key = list(self._loaded)[index]
+        self.add_button.setFocus()
+        del self._loaded[key]
+        self._editors.discard(key)
+        with QSignalBlocker(self.list):
+            self.list.takeItem(index)
+        self._select(min(index, len(self._loaded) - 1))
+        self.changed.emit()

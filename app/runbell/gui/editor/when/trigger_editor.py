@@ -1,0 +1,85 @@
+"""One trigger: its kind, and the page for that kind."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import QSignalBlocker
+
+from runbell.gui.backend import Backend
+from runbell.gui.editor.when.calendar_page import CalendarPage, View
+from runbell.gui.editor.when.pages import EveryPage, OncePage, OnStartPage, TriggerPage
+from runbell.gui.editor.widgets.deck import Deck
+from runbell.gui.editor.widgets.form import headed
+from runbell.gui.editor.widgets.layouts import column
+from runbell.gui.editor.widgets.page import Page
+from runbell.gui.editor.widgets.segments import Segments
+from runbell.model.triggers import At, Cron, Every, OnStart, Recur, Trigger
+
+_PageType = Callable[[Backend], TriggerPage[Any]]
+
+_PAGES: dict[type[Trigger], _PageType] = {
+    At: OncePage,
+    Every: EveryPage,
+    Cron: CalendarPage,
+    Recur: CalendarPage,
+    OnStart: OnStartPage,
+}
+
+
+class _Kind(NamedTuple):
+    page: _PageType
+    view: View | None = None
+
+
+class TriggerEditor(Page[Trigger]):
+    def __init__(self, backend: Backend, trigger: Trigger) -> None:
+        super().__init__()
+        self._backend = backend
+        titles = {
+            _Kind(OncePage): self.tr("&Once"),
+            _Kind(EveryPage): self.tr("&Every"),
+            _Kind(CalendarPage, View.DAILY): self.tr("&Daily"),
+            _Kind(CalendarPage, View.WEEKLY): self.tr("&Weekly"),
+            _Kind(CalendarPage, View.MONTHLY): self.tr("&Monthly"),
+            _Kind(CalendarPage, View.CRON): self.tr("C&ron"),
+            _Kind(CalendarPage, View.RULE): self.tr("R&ule"),
+            _Kind(OnStartPage): self.tr("On st&art"),
+        }
+        self._kinds = list(titles)
+        self.kinds = Segments(self.tr("Kind of trigger"), titles.values())
+        self._deck = Deck(self._make_page)
+        column(self, headed(self.tr("When"), self.kinds), self._deck)
+        self.kinds.currentChanged.connect(self._on_kind_changed)
+        self.kinds.picked.connect(self.focus_page)
+        self._deck.changed.connect(self.changed)
+        self.load(trigger)
+
+    def load(self, value: Trigger) -> None:
+        self.page = self._deck.turn_to(_PAGES[type(value)])
+        self.page.load(value)
+        self._mark_kind()
+
+    def value(self) -> Trigger:
+        trigger: Trigger = self.page.value()
+        return trigger
+
+    def focus_page(self) -> None:
+        self.page.take_focus()
+
+    def _make_page(self, make: _PageType) -> TriggerPage[Any]:
+        page = make(self._backend)
+        if isinstance(page, CalendarPage):
+            page.view_changed.connect(self._mark_kind)
+        return page
+
+    def _mark_kind(self) -> None:
+        view = self.page.view if isinstance(self.page, CalendarPage) else None
+        with QSignalBlocker(self.kinds):
+            self.kinds.setCurrentIndex(self._kinds.index(_Kind(type(self.page), view)))
+
+    def _on_kind_changed(self, index: int) -> None:
+        kind = self._kinds[index]
+        self.page = self._deck.turn_to(kind.page)
+        if kind.view and isinstance(self.page, CalendarPage):
+            self.page.turn_to(kind.view)
+        self.changed.emit()

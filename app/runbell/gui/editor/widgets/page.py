@@ -1,0 +1,114 @@
+"""Pages edit a value. Fields are the smallest pages, and say what is wrong beneath themselves."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from runbell.gui.editor.widgets.layouts import column, gap
+from runbell.gui.editor.widgets.note import Note
+from runbell.model.errors import InputError
+
+T = TypeVar("T")
+
+
+class Page(QWidget, Generic[T]):
+    changed = Signal()
+    """The user has changed something. `load` does not emit it."""
+
+    def load(self, value: T) -> None:
+        raise NotImplementedError
+
+    def value(self) -> T:
+        """Raise FieldError if what is typed stands for no value."""
+        raise NotImplementedError
+
+    def follow(self, *pages: "Page[Any]") -> None:
+        """Count a change of any of `pages` as a change of this one."""
+        for page in pages:
+            page.changed.connect(self.changed)
+
+
+class Field(Page[T]):
+    """Gives back the very value that it was loaded with, for as long as it shows the same.
+
+    Controls round times and normalise text, and that must not change a task that is only opened.
+    """
+
+    def __init__(self, *controls: QWidget, fill: bool = True) -> None:
+        super().__init__()
+        self.note = Note()
+        self.row = QHBoxLayout()
+        self.row.setSpacing(gap(self))
+        for control in controls:
+            self.row.addWidget(control)
+        if not fill:
+            self.row.addStretch()
+        self.stack = column(self, self.row, self.note, spacing=gap(self) // 2)
+        self.setFocusProxy(controls[0])
+        self.changed.connect(self.note.clear)
+        self._loaded: tuple[object, T] | None = None
+
+    def load(self, value: T) -> None:
+        with QSignalBlocker(self):
+            self._show(value)
+        self._loaded = (self._shown(), value)
+        self.note.clear()
+
+    def enter(self, value: T) -> None:
+        """Load a value that the user chose by other means than typing it."""
+        self.load(value)
+        self.changed.emit()
+
+    def value(self) -> T:
+        if self._loaded and self._loaded[0] == self._shown():
+            return self._loaded[1]
+        with self.at_fault():
+            return self._read()
+
+    def put_beside(self, *widgets: QWidget) -> None:
+        """Continue the row of a field that does not fill it."""
+        for widget in widgets:
+            self.row.insertWidget(self.row.count() - 1, widget)
+
+    def set_name(self, name: str) -> None:
+        """Name it for screen readers."""
+        (self.focusProxy() or self).setAccessibleName(name)
+
+    def complain(self, error: InputError) -> None:
+        self.note.complain(str(error))
+
+    @contextmanager
+    def at_fault(self) -> Iterator[None]:
+        """Lay any InputError of the block at this field's door."""
+        try:
+            yield
+        except FieldError:
+            raise
+        except InputError as error:
+            raise FieldError(self, error) from None
+
+    def _show(self, value: T) -> None:
+        raise NotImplementedError
+
+    def _shown(self) -> object:
+        """The state of its controls."""
+        raise NotImplementedError
+
+    def _read(self) -> T:
+        raise NotImplementedError
+
+
+class FieldError(InputError):
+    """An error, and the field in which to mend it."""
+
+    def __init__(self, field: Field[T], cause: InputError) -> None:
+        super().__init__(str(cause))
+        self.field: QWidget = field
+        self._complain = field.complain
+        self._cause = cause
+
+    def show(self) -> None:
+        self._complain(self._cause)

@@ -1,0 +1,61 @@
+"""A time zone, found by typing any part of its name."""
+
+from PySide6.QtCore import QStringListModel, Qt
+from PySide6.QtWidgets import QCompleter
+
+from runbell.gui.backend import Backend
+from runbell.gui.editor.widgets.layouts import em
+from runbell.gui.editor.widgets.notations import TRIMMED, optional
+from runbell.gui.editor.widgets.text import SuggestingField
+from runbell.model.zones import zone_named, zone_names
+
+
+class _ZoneCompleter(QCompleter):
+    def splitPath(self, path: str) -> list[str]:
+        return [_spelled(path)]
+
+
+def _spelled(typed: str) -> str:
+    return typed.strip().replace(" ", "_").casefold()
+
+
+class ZoneField(SuggestingField[str | None]):
+    """None is the machine's zone, which is also the first choice in the list."""
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(optional(TRIMMED), [])
+        self._machine = self.tr("This computer's ({})").format(backend.clock.zone())
+        self._names = QStringListModel(self)
+        completer = _ZoneCompleter(self._names, self)
+        completer.setFilterMode(Qt.MatchFlag.MatchContains)
+        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        self.combo.setCompleter(completer)
+        self.combo.setFixedWidth(em(self) * 20)
+        self.combo.addItem(self._machine)
+        self.edit.setPlaceholderText(self._machine)
+        self.edit.editingFinished.connect(self._on_finished)
+        self.combo.activated.connect(self._on_finished)
+        self.load(None)
+        backend.call(self, lambda _: zone_names(), self._on_names)
+
+    def _read(self) -> str | None:
+        typed = super()._read()
+        if typed is None or typed == self._machine:
+            return None
+        return zone_named(self._meant_by(typed)).key
+
+    def _meant_by(self, typed: str) -> str:
+        """The one zone whose name holds what is typed, such as "new york"; or else that text."""
+        matches = [name for name in self._names.stringList() if _spelled(typed) in name.casefold()]
+        exact = [name for name in matches if name.casefold() == _spelled(typed)]
+        return (exact or matches)[0] if exact or len(matches) == 1 else typed
+
+    def _on_names(self, names: list[str]) -> None:
+        self._names.setStringList(names)
+        self.combo.addItems(names)
+
+    def _on_finished(self) -> None:
+        typed = self._shown()
+        meant = "" if typed in ("", self._machine) else self._meant_by(typed)
+        if meant != typed:
+            self.combo.setEditText(meant)
