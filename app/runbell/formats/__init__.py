@@ -1,0 +1,1 @@
+"""Other schedulers' files, read into tasks. Nothing here touches the store."""

@@ -1,0 +1,34 @@
+"""What reading a schedule file gives: each entry is a task, or a problem that says why not."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from runbell.model.task import Task
+
+MOST_TASKS = 200_000
+
+
+class Entry(NamedTuple):
+    line: int
+    task: Task
+
+
+class Problem(NamedTuple):
+    file: str
+    line: int
+    message: str
+    fatal: bool
+    """Whether an entry could not be imported. Otherwise it is only worth knowing."""
+
+
+@dataclass
+class Contents:
+    file: str
+    entries: list[Entry] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def remark(self, line: int, message: str) -> None:
+        self.problems.append(Problem(self.file, line, message, fatal=False))
+
+    def refuse(self, line: int, message: str) -> None:
+        self.problems.append(Problem(self.file, line, message, fatal=True))
