@@ -13,6 +13,8 @@ for name in [*(n for n in os.environ if n.startswith("RUNBELL_")), "DBUS_SESSION
 from hypothesis import HealthCheck, settings  # noqa: E402
 
 from runbell import Scheduler  # noqa: E402
+from tests.simulation import Simulation  # noqa: E402
+from tests.support import AdsDatabase  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -40,3 +42,29 @@ def scheduler(home):
     made = Scheduler(home, catch_up_delay="0s")
     yield made
     made.stop()
+
+
+@pytest.fixture
+def simulate(home):
+    """Make a simulation that begins on Monday 4 January 2027 at 00:00 UTC."""
+    made = []
+
+    def make(clock=None, **settings):
+        made.append(Simulation(home, clock, **settings))
+        return made[-1]
+
+    yield make
+    for simulation in made:
+        simulation.crash()
+
+
+@pytest.fixture
+def sim(simulate):
+    return simulate()
+
+
+@pytest.fixture
+def ads(tmp_path):
+    database = AdsDatabase(tmp_path / "ads.db")
+    yield database
+    database.connection.close()

@@ -1,0 +1,105 @@
+"""The real loop body and a real SQLite store on a virtual clock. Only the jobs are pretended."""
+
+from datetime import timedelta
+
+from runbell import Remind, RunState, Scheduler, Task
+from runbell.engine.coordinator import Coordinator
+from runbell.engine.jobs import Result
+from runbell.engine.parts import Parts
+from runbell.model.run import Outcome
+from runbell.system.locks import Owner
+from tests.support import VirtualClock, seconds, utc
+
+SUCCESS = Outcome(RunState.SUCCEEDED)
+FAILURE = Outcome(RunState.FAILED, "It exited with code 1.", 1)
+FOR_EVER = 10**9
+
+
+class Simulation:
+    def __init__(self, home, clock=None, **settings):
+        self.clock = clock or VirtualClock()
+        self.scheduler = Scheduler(home, clock=self.clock, **settings)
+        self.parts = Parts(home, self.clock, settings)
+        self.takes = {}
+        """Seconds that each task's jobs take. By default, none."""
+        self.outcomes = {}
+        self.started = []
+        self.unstored = []
+        self.commits = 0
+        self.coordinator = None
+        self._jobs = {}
+        self._owner = None
+
+    def add(self, name, when, action=None, *, takes=0, outcome=SUCCESS, **policies):
+        self.takes[name], self.outcomes[name] = takes, outcome
+        self.scheduler.add(Task(name, when, action or Remind("hello"), **policies))
+
+    def start(self):
+        assert self.parts.post.take()
+        self._owner = Owner(self.parts.home)
+        self.coordinator = Coordinator(self.parts, self, self._owner.name, self.clock.now())
+        self.run_for()
+
+    def quit(self):
+        self.coordinator.jobs.stop_for_quit(self.parts.workshop, self.clock.awake, None)
+        self.coordinator.stop_scheduling()
+        self.run_for()
+        self.crash()
+
+    def crash(self):
+        if self.coordinator:
+            self.coordinator = None
+            self._jobs.clear()
+            self._owner.release()
+            self.parts.post.leave()
+
+    def run_until(self, time):
+        self.run_for(seconds=(utc(time) - self.clock.now()).total_seconds())
+
+    def run_for(self, **length):
+        """Step as the loop would, waking when it asks to and when a job ends."""
+        end = self.clock.now() + timedelta(**length)
+        idle_steps = 0
+        while True:
+            self._end_jobs()
+            wait = self.coordinator.step()
+            for job, ends in self._jobs.items():
+                wait = min(wait, 0 if job.cancel.is_set() else max(ends - self.clock.awake, 0))
+            # The real timer counts whole milliseconds.
+            wait = seconds(wait) and max(seconds(wait), timedelta(milliseconds=1))
+            if wait and self.clock.now() >= end:
+                return
+            idle_steps = 0 if wait else idle_steps + 1
+            assert idle_steps < 5000, "The loop spins without waiting."
+            self.clock.tick(min(wait, end - self.clock.now()))
+
+    def history(self, name):
+        """Oldest first, as "02:00:00 missed x3"."""
+        return [
+            f"{run.due:%H:%M:%S} {run.state}" + (f" x{run.count}" if run.count > 1 else "")
+            for run in reversed(self.scheduler.runs(name))
+        ]
+
+    def starts(self, name=None):
+        return [f"{run.started:%H:%M:%S}" for run in self.started if name in (None, run.task)]
+
+    def told(self):
+        return [notice.title for notice in reversed(self.scheduler.notices())]
+
+    def execute(self, job):
+        self.started.append(job.run)
+        self._jobs[job] = self.clock.awake + self.takes.get(job.task.name, 0)
+
+    def committed(self, changes, notices):
+        self.commits += 1
+
+    def tell_unstored(self, notice):
+        self.unstored.append(notice)
+
+    def _end_jobs(self):
+        for job, ends in list(self._jobs.items()):
+            if job.cancel.is_set() or ends <= self.clock.awake + 1e-6:
+                del self._jobs[job]
+                outcome = self.outcomes.get(job.task.name, SUCCESS)
+                outcome = job.stopped() if job.cancel.is_set() else outcome
+                self.coordinator.jobs.report(Result(job, outcome, self.clock.now()))

@@ -1,0 +1,123 @@
+"""Helpers that tests in several folders share."""
+
+import sqlite3
+import threading
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from runbell import RunState
+from runbell.model.presence import Reading
+from runbell.system.clock import Clock
+
+PATIENCE = 30
+
+
+def utc(text):
+    """The instant of an ISO time, which is in UTC unless it has an offset."""
+    moment = datetime.fromisoformat(text)
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def seconds(number):
+    return timedelta(seconds=number)
+
+
+def soon(delay=0.05):
+    return datetime.now(UTC) + seconds(delay)
+
+
+def next_times(trigger, after, count):
+    times, moment = [], datetime.fromisoformat(after)
+    while len(times) < count and (moment := trigger.next_after(moment)):
+        times.append(moment.isoformat(timespec="seconds" if moment.second else "minutes"))
+    return times
+
+
+def until(scheduler, condition):
+    """Return the condition's first true value, looking again whenever the store changes."""
+    changed = threading.Event()
+    unsubscribe = scheduler.subscribe(lambda _: changed.set())
+    try:
+        while not (value := condition()):
+            assert changed.wait(PATIENCE), f"Gave up. The runs are {scheduler.runs()}"
+            changed.clear()
+        return value
+    finally:
+        unsubscribe()
+
+
+def run_in_state(scheduler, name, state=RunState.SUCCEEDED):
+    """Wait for a run of the task to be in the state, and return it."""
+    return until(
+        scheduler, lambda: next((r for r in scheduler.runs(name) if r.state == state), None)
+    )
+
+
+def ended(scheduler, run):
+    return until(scheduler, lambda: not (now := scheduler.refresh(run)).is_open and now)
+
+
+def eventually(condition):
+    """For what sends no signal, such as a file that appears or a process that ends."""
+    for _ in range(PATIENCE * 50):
+        if value := condition():
+            return value
+        threading.Event().wait(0.02)
+    raise AssertionError("Gave up waiting.")
+
+
+class VirtualClock(Clock):
+    def __init__(self, start="2027-01-04T00:00", zone="UTC"):
+        self.wall = utc(start)
+        self.awake = 1000.0
+        self.asleep = 0.0
+        self.zone_name = zone
+        self.boots = 1
+
+    def now(self):
+        return self.wall
+
+    def read(self):
+        return Reading(self.wall, self.awake, self.asleep)
+
+    def zone(self):
+        return ZoneInfo(self.zone_name)
+
+    def refresh_zone(self):
+        pass
+
+    def boot(self):
+        return f"boot {self.boots}"
+
+    def tick(self, length):
+        self.wall += length
+        self.awake += length.total_seconds()
+
+    def sleep(self, **length):
+        self.wall += timedelta(**length)
+        self.asleep += timedelta(**length).total_seconds()
+
+    def jump(self, **length):
+        self.wall += timedelta(**length)
+
+
+class AdsDatabase:
+    """A user's database of 100 withdrawn adverts, with a log of each update in order."""
+
+    def __init__(self, path):
+        self.path = path
+        self.url = f"sqlite:///{path}"
+        self.connection = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None)
+        self.connection.executescript("""
+            CREATE TABLE ads (ads_id TEXT PRIMARY KEY, is_del INTEGER);
+            WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99)
+            INSERT INTO ads SELECT 'ad_' || i, 1 FROM n;
+            CREATE TABLE log (ads_id TEXT);
+            CREATE TRIGGER note AFTER UPDATE ON ads BEGIN INSERT INTO log VALUES (new.ads_id); END;
+        """)
+
+    def column(self, query):
+        return [row[0] for row in self.connection.execute(query).fetchall()]
+
+    def updates(self):
+        return self.column("SELECT ads_id FROM log ORDER BY rowid")
