@@ -60,8 +60,11 @@ class Scheduler:
 
     # Tasks
 
-    def add(self, *tasks: Task, paused: bool = False) -> None:
-        """Add all of the tasks or none. One that equals the stored task of its name is let be."""
+    def add(self, *tasks: Task, paused: bool = False) -> list[str]:
+        """Add all of the tasks or none, and return the names of those that are new.
+
+        One that equals the stored task of its name is let be; a different one is refused.
+        """
         at = self._parts.circumstances()
         new: dict[str, Task] = {}
         for task in map(self._parts.workshop.prepare, tasks):
@@ -78,6 +81,7 @@ class Scheduler:
                 self._store.add([edits.new_record(t, at, paused=paused) for t in new.values()])
                 break
         self._parts.announce()
+        return list(new)
 
     def replace(self, task: Task, name: str | None = None, *, undoing: bool = False) -> None:
         """Put `task` in the place of the one called `name`, or the same, keeping its history.
@@ -128,6 +132,12 @@ class Scheduler:
     def tasks(self) -> list[TaskRecord]:
         self._parts.close_orphans()
         return self._store.records()
+
+    def check(self, task: Task) -> None:
+        """Raise InputError if the task, whatever its name, could not be added now."""
+        task = self._parts.workshop.prepare(task)
+        self._parts.workshop.runner(task.action).check_new(task.action)
+        edits.new_record(task, self._parts.circumstances())
 
     def warnings(self, task: Task) -> list[str]:
         """What is probably a mistake in the task, though it can be saved."""
@@ -204,6 +214,10 @@ class Scheduler:
     def send_notices(self) -> None:
         """Show on this desktop the notices that no scheduler could show on its own."""
         send_notices(self._parts)
+
+    def check_store(self) -> None:
+        """Examine the whole store, and raise StoreError if it is damaged."""
+        self._store.check()
 
     # Scheduling
 

@@ -27,6 +27,10 @@ class StoreError(RunbellError):
     """The store cannot be opened, read or written."""
 
 
+class DamagedStoreError(StoreError):
+    """The store's file is not sound."""
+
+
 class AlreadyRunningError(RunbellError):
     """Another scheduler holds this home."""
 

@@ -15,8 +15,8 @@ def plan(draft: Draft) -> None:
         return
     clocks.follow_clock(draft)
     edits.resume_if_over(draft)
-    arrivals.admit_boot(draft)
     arrivals.admit_due(draft)
+    arrivals.admit_boot(draft)
     arrivals.release_waiting(draft)
     alerts.on_passed_over(draft)
     alerts.remind(draft)

@@ -1,10 +1,11 @@
 """Reach the user's database: check its URL, and open one transaction on it."""
 
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_url
@@ -50,8 +51,7 @@ def read_url(text: str) -> URL:
 def problem(url: URL) -> str | None:
     """Why the database cannot be reached, as far as can be told without connecting."""
     if url.get_backend_name() == "sqlite":
-        found = Path(url.database or "").is_file()
-        return None if found else f"The database file {url.database} does not exist."
+        return _sqlite_problem(Path(url.database or ""))
     try:
         url.get_dialect().import_dbapi()
     except (ImportError, ArgumentError) as error:
@@ -74,18 +74,38 @@ def connect(url: URL, cancel: threading.Event, *, transaction: bool) -> Iterator
         engine.dispose()
 
 
+def _sqlite_problem(path: Path) -> str | None:
+    if not os.access(path, os.F_OK):
+        return f"The database file {path} does not exist."
+    try:
+        with closing(_open_existing(path, timeout=0)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        if not _is_busy(error):
+            return f"{path} cannot be opened as a SQLite database: {error}."
+    return None
+
+
+def _open_existing(path: Path, timeout: float) -> sqlite3.Connection:
+    # The driver's own transactions leave out CREATE and WITH, so we send BEGIN ourselves.
+    address = f"{path.as_uri()}?mode=rw"
+    return sqlite3.connect(address, uri=True, isolation_level=None, timeout=timeout)
+
+
+def _is_busy(error: BaseException | None) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
 def _engine(url: URL, cancel: threading.Event) -> Engine:
     if url.get_backend_name() != "sqlite":
         return create_engine(url, poolclass=NullPool)
 
-    def open_existing_file() -> sqlite3.Connection:
-        # The driver's own transactions leave out CREATE and WITH, so we send BEGIN ourselves.
-        address = f"{Path(url.database or '').as_uri()}?mode=rw"
-        connection = sqlite3.connect(address, uri=True, isolation_level=None, timeout=0.2)
+    def open_stoppable() -> sqlite3.Connection:
+        connection = _open_existing(Path(url.database or ""), timeout=0.2)
         connection.set_progress_handler(cancel.is_set, _STEPS_BETWEEN_STOP_CHECKS)
         return connection
 
-    return create_engine("sqlite://", creator=open_existing_file, poolclass=NullPool)
+    return create_engine("sqlite://", creator=open_stoppable, poolclass=NullPool)
 
 
 def _lock_sqlite(connection: Connection, cancel: threading.Event, transaction: bool) -> None:
@@ -96,7 +116,6 @@ def _lock_sqlite(connection: Connection, cancel: threading.Event, transaction: b
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             break
         except OperationalError as error:
-            busy = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-            if not busy or cancel.is_set() or time.monotonic() > deadline:
+            if not _is_busy(error.orig) or cancel.is_set() or time.monotonic() > deadline:
                 raise
     connection.exec_driver_sql(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000}")

@@ -5,23 +5,19 @@ from datetime import datetime
 from pathlib import Path
 
 from runbell.store.database import Database
+from runbell.system.home import Home
 
 DAILY_BACKUPS_KEPT = 7
 
 
-def daily_backups(folder: Path) -> list[Path]:
-    """Oldest first."""
-    return sorted(folder.glob("daily-*.sqlite"))
-
-
 def back_up_daily(
-    database: Database, folder: Path, now: datetime, amend: Callable[[Database], None]
+    database: Database, home: Home, now: datetime, amend: Callable[[Database], None]
 ) -> None:
-    today = folder / f"daily-{now:%Y-%m-%d}.sqlite"
+    today = home.daily_backup(now)
     if today.exists():
         return
     copy_database(database, today, amend)
-    others = [backup for backup in daily_backups(folder) if backup != today]
+    others = [backup for backup in home.daily_backups() if backup != today]
     for old in others[: 1 - DAILY_BACKUPS_KEPT]:
         old.unlink()
 

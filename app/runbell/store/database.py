@@ -11,10 +11,9 @@ from pathlib import Path
 from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from runbell.model.errors import StoreError
+from runbell.model.errors import DamagedStoreError, StoreError
 from runbell.store.protocol import PATIENCE
 
-_RESTORE = 'It was left as it is. Run "runbell doctor" to see how to restore a backup.'
 _LOCKED = "is locked by another process. Try again when that has finished."
 _TROUBLES = {
     sqlite3.SQLITE_BUSY: _LOCKED,
@@ -22,8 +21,6 @@ _TROUBLES = {
     sqlite3.SQLITE_IOERR: "cannot be used, because the disk is full or failing. Check the disk.",
     sqlite3.SQLITE_READONLY: "cannot be written, because it is read-only. Check its permissions.",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check its permissions.",
-    sqlite3.SQLITE_CORRUPT: f"is damaged. {_RESTORE}",
-    sqlite3.SQLITE_NOTADB: f"is damaged, or is not a database. {_RESTORE}",
 }
 
 
@@ -72,8 +69,11 @@ class Database:
     def error(self, complaint: str) -> StoreError:
         return StoreError(f"The store {self.path or 'in memory'} {complaint}")
 
-    def damaged(self) -> StoreError:
-        return self.error(_TROUBLES[sqlite3.SQLITE_CORRUPT])
+    def damaged(self) -> DamagedStoreError:
+        return DamagedStoreError(
+            f"The store {self.path} is damaged, and was left as it is. "
+            'Run "runbell doctor" to see how to restore a backup.'
+        )
 
     @contextmanager
     def _worded(self) -> Iterator[None]:
@@ -81,6 +81,8 @@ class Database:
             yield
         except DBAPIError as error:
             primary_code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+            if primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise self.damaged() from error
             raise self.error(_TROUBLES.get(primary_code, f"failed: {error.orig}.")) from error
         except OSError as error:
             raise self.error(f"cannot be used: {error.strerror}.") from error

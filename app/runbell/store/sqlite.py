@@ -183,7 +183,7 @@ class SqliteStore:
         with self._database.read() as connection:
             has_tasks = connection.scalar(select(tasks.c.id).limit(1)) is not None
         if self._home and has_tasks:
-            back_up_daily(self._database, self._home.backups, now, mark_as_backup)
+            back_up_daily(self._database, self._home, now, mark_as_backup)
 
     def check(self) -> None:
         with self._database.read() as connection:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 from runbell.model.errors import StoreError
@@ -60,6 +61,13 @@ class Home:
     @property
     def backups(self) -> Path:
         return self.folder / "backups"
+
+    def daily_backup(self, day: date) -> Path:
+        return self.backups / f"daily-{day:%Y-%m-%d}.sqlite"
+
+    def daily_backups(self) -> list[Path]:
+        """The latest comes last. That goes by when it was made, since dates can be wrong."""
+        return sorted(self.backups.glob("daily-*.sqlite"), key=lambda path: path.stat().st_mtime_ns)
 
 
 def private_opener(path: str, flags: int) -> int:

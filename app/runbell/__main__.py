@@ -1,0 +1,5 @@
+"""`python -m runbell`."""
+
+from runbell.cli.main import main
+
+main()

@@ -1,0 +1,96 @@
+"""Commands that define tasks: add and edit."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from runbell.cli.building import build_task
+from runbell.cli.flags import Flags, with_flags
+from runbell.cli.invocation import Name, invocation, scheduler_of
+from runbell.cli.looking import NOT_RUNNING
+from runbell.cli.questions import ask_for_task
+from runbell.cli.terminal import complain, say
+from runbell.cli.views import view_of
+from runbell.model.errors import InputError
+from runbell.model.record import TaskState
+from runbell.model.task import Task
+from runbell.model.wording import uncapitalised
+from runbell.scheduler import Scheduler
+
+commands = typer.Typer()
+
+Program = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[-- PROGRAM ARG...]", help="A command, run with no shell."),
+]
+
+
+@commands.command()
+@with_flags
+def add(
+    context: typer.Context,
+    flags: Flags,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="A name of its own.")] = None,
+    program: Program = None,
+) -> None:
+    """Add a task. With no arguments, ask about it."""
+    scheduler = scheduler_of(context)
+    if name is None and flags == Flags() and sys.stdin.isatty():
+        name, flags = ask_for_task(scheduler)
+    if name is None:
+        raise InputError('Give the task a name, as in: runbell add backup --cron "0 2 * * *" -- ls')
+    task = _build(context, name, flags, program, None)
+    is_new = scheduler.add(task, paused=flags.paused)
+    _report(scheduler, name, "Added" if is_new else "There is already such a task,")
+
+
+@commands.command()
+@with_flags
+def edit(
+    context: typer.Context,
+    flags: Flags,
+    name: Name,
+    program: Program = None,
+    rename: Annotated[str | None, typer.Option(metavar="NAME", help="A new name.")] = None,
+) -> None:
+    """Change a task. What is not named stays; new times replace all the old ones."""
+    scheduler = scheduler_of(context)
+    record = scheduler.task(name)
+    if flags == Flags() and not program and rename is None:
+        raise InputError('Say what to change. "runbell edit --help" lists the flags.')
+    task = _build(context, name if rename is None else rename, flags, program, record.task)
+    scheduler.replace(task, name)
+    if flags.paused:
+        scheduler.pause(task.name)
+    _report(scheduler, task.name, "Changed")
+
+
+def _build(
+    context: typer.Context, name: str, flags: Flags, program: list[str] | None, old: Task | None
+) -> Task:
+    argv, after_dashes = program or [], invocation(context).after_dashes
+    if len(argv) > len(after_dashes):
+        raise InputError(
+            f'"{argv[0]}" was not expected. Put quotes around a value that has spaces, '
+            'and "--" before a command.'
+        )
+    if len(argv) < len(after_dashes):
+        raise InputError('Put the task\'s name before "--", and its command after.')
+    clock = scheduler_of(context).clock
+    return build_task(name, flags, argv, old, clock.now(), clock.zone())
+
+
+def _report(scheduler: Scheduler, name: str, verb: str) -> None:
+    record, view = scheduler.task(name), view_of(scheduler)
+    if record.task is None:
+        return
+    say(f'{verb} "{name}": {uncapitalised(record.task.describe_schedule(view.zone))}.')
+    if record.state is TaskState.PAUSED:
+        say('It is paused until you use "runbell resume".')
+    elif due := record.progress.next_due:
+        say(f"Next: {view.upcoming(due)}." if due > view.now else "It is due now.")
+    if record.state is TaskState.ACTIVE and not scheduler.pid():
+        say(NOT_RUNNING)
+    for warning in scheduler.warnings(record.task):
+        complain(f"Warning: {warning}")

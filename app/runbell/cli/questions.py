@@ -1,0 +1,107 @@
+"""The question-and-answer form of `add`. A wrong answer is asked for again, alone."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import typer
+
+from runbell.cli.building import build_task
+from runbell.cli.flags import Flags
+from runbell.cli.terminal import complain, say
+from runbell.cli.views import view_of
+from runbell.model.errors import DuplicateNameError, InputError
+from runbell.model.task import Task, check_name
+from runbell.planning.circumstances import Circumstances
+from runbell.planning.edits import new_record
+from runbell.planning.schedule import forecast
+from runbell.scheduler import Scheduler
+
+T = TypeVar("T")
+
+_WHEN_HELP = """When should it run? For example:
+  0 2 * * *          a cron expression
+  every 15m          again and again
+  tomorrow 9:00      once
+  on start           after each boot"""
+
+
+def ask_for_task(scheduler: Scheduler) -> tuple[str, Flags]:
+    name = _ask("Name", lambda text: _read_name(scheduler, text))
+    say(_WHEN_HELP)
+    when = _ask("When", lambda text: _read_when(scheduler, text))
+    ask_details = _ask("What kind of task: command, sql, call or remind", _read_kind, "command")
+    while True:
+        flags = ask_details(when)
+        try:
+            task = _build(scheduler, name, flags)
+            scheduler.check(task)
+        except InputError as error:
+            complain(str(error))
+        else:
+            typer.confirm("Add it?", default=True, abort=True)
+            return name, flags
+
+
+def _ask(question: str, read: Callable[[str], T], default: str | None = None) -> T:
+    while True:
+        try:
+            return read(str(typer.prompt(question, default)).strip())
+        except InputError as error:
+            complain(str(error))
+
+
+def _read_name(scheduler: Scheduler, name: str) -> str:
+    check_name(name)
+    if any(record.name == name for record in scheduler.tasks()):
+        raise DuplicateNameError(name)
+    return name
+
+
+def _read_when(scheduler: Scheduler, text: str) -> Flags:
+    """The answer stays text, so that "in 20m" counts from when the task is saved."""
+    words = text.lower().split()
+    if words in (["on", "start"], ["@reboot"]):
+        flags = Flags(on_start=True)
+    elif words[:1] == ["every"]:
+        length = " ".join(words[1:])
+        flags = Flags(every=[length if length[:1].isdigit() else f"1 {length}"])
+    elif "freq=" in text.lower():
+        flags = Flags(recur=[text])
+    elif re.search(r"[*@]", text) or (len(words) >= 5 and ":" not in text and words[0] != "in"):
+        flags = Flags(cron=[text])
+    else:
+        flags = Flags(at=[text.removeprefix("at ")])
+    task, view = (
+        _build(scheduler, "when", replace(flags, remind="when")).checked(),
+        view_of(scheduler),
+    )
+    record = new_record(task, Circumstances(view.now, view.zone))
+    say(task.describe_schedule(view.zone))
+    for due in forecast(record, view.now, view.zone, 3):
+        say(f"  {view.upcoming(due)}")
+    return flags
+
+
+def _read_kind(text: str) -> Callable[[Flags], Flags]:
+    kinds: dict[str, Callable[[Flags], Flags]] = {
+        "command": lambda when: replace(when, shell=_ask("Command, as in a shell", str)),
+        "sql": _ask_sql,
+        "call": lambda when: replace(when, call=_ask("Function, as module:function", str)),
+        "remind": lambda when: replace(when, remind=_ask("Reminder", str)),
+    }
+    if text.lower() not in kinds:
+        raise InputError(f'"{text}" is not one of those. Type command, sql, call or remind.')
+    return kinds[text.lower()]
+
+
+def _ask_sql(when: Flags) -> Flags:
+    db, sql, params = _ask("Database URL or SQLite file", str), _ask("SQL", str), []
+    while ":" in sql and (pair := _ask("Parameter, as KEY=VALUE (empty when done)", str, "")):
+        params.append(pair)
+    return replace(when, db=db, sql=sql, param=params)
+
+
+def _build(scheduler: Scheduler, name: str, flags: Flags) -> Task:
+    return build_task(name, flags, [], None, scheduler.clock.now(), scheduler.clock.zone())

@@ -1,0 +1,111 @@
+"""Commands about a task's present run: run, stop and output."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from runbell.cli.invocation import Name, scheduler_of
+from runbell.cli.terminal import complain, say, write_bytes
+from runbell.model.errors import InputError
+from runbell.model.run import Run, RunState
+from runbell.scheduler import Scheduler
+
+commands = typer.Typer()
+
+_POLL_SECONDS = 0.05
+# A little longer than a process that ignores TERM can last.
+_SECONDS_TO_STOP = 12
+
+
+@commands.command("run")
+def run_now(context: typer.Context, name: Name) -> None:
+    """Run a task now and show its output. Exit 0 if it succeeds."""
+    scheduler = scheduler_of(context)
+    with _interruptions() as interrupted:
+        run = scheduler.run_now(name)
+        try:
+            run = _follow(scheduler, run, interrupted)
+        finally:
+            if run.is_open:
+                scheduler.stop_run(name, run)
+                run = _await_end(scheduler, run)
+            scheduler.stop()
+    if run.state is not RunState.SUCCEEDED:
+        complain(f'"{name}": {run.state.words}. {run.reason or run.stop_reason}')
+        for retry in scheduler.task(name).waiting:
+            if retry.due == run.due:
+                complain(f"Attempt {retry.attempt}: {retry.reason}")
+        raise typer.Exit(1)
+
+
+@commands.command()
+def stop(context: typer.Context, name: Name) -> None:
+    """Stop a task's runs, with every process that they started."""
+    scheduler = scheduler_of(context)
+    runs = [_await_end(scheduler, run) for run in scheduler.stop_run(name)]
+    if not runs:
+        say(f'"{name}" is not running.')
+    elif any(run.is_open for run in runs):
+        say(f'"{name}" has been asked to stop, but has not ended yet.')
+    else:
+        say(f'Stopped "{name}".')
+
+
+@commands.command()
+def output(
+    context: typer.Context,
+    name: Name,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until it ends.")] = False,
+    run_id: Annotated[
+        str | None, typer.Option("--run", metavar="ID", help="An earlier run, from the history.")
+    ] = None,
+) -> None:
+    """Print the latest run's output, as it was written."""
+    scheduler = scheduler_of(context)
+    run = next((r for r in scheduler.runs(name) if (r.id == run_id if run_id else r.started)), None)
+    if run is None and run_id:
+        raise InputError(f'"{name}" has no run {run_id} on record. "runbell history" lists them.')
+    if run is None:
+        complain(f'"{name}" has not run yet.')
+    elif follow:
+        _follow(scheduler, run, threading.Event())
+    else:
+        write_bytes(scheduler.output(run))
+
+
+def _follow(scheduler: Scheduler, run: Run, interrupted: threading.Event) -> Run:
+    """Show the output as it comes, until the run ends or we are interrupted."""
+    shown, told = 0, None
+    while True:
+        data = scheduler.output(run, shown)
+        shown += len(data)
+        write_bytes(data)
+        if run.state is RunState.WAITING and run.reason not in (None, told):
+            complain(told := str(run.reason))
+        if not run.is_open or interrupted.wait(_POLL_SECONDS):
+            return run
+        run = scheduler.refresh(run)
+
+
+def _await_end(scheduler: Scheduler, run: Run) -> Run:
+    deadline = time.monotonic() + _SECONDS_TO_STOP
+    while (run := scheduler.refresh(run)).is_open and time.monotonic() < deadline:
+        threading.Event().wait(_POLL_SECONDS)
+    return run
+
+
+@contextmanager
+def _interruptions() -> Iterator[threading.Event]:
+    interrupted = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    usual = [signal.signal(number, lambda *_: interrupted.set()) for number in numbers]
+    try:
+        yield interrupted
+    finally:
+        for number, handler in zip(numbers, usual, strict=True):
+            signal.signal(number, handler)

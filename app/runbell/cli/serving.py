@@ -1,0 +1,68 @@
+"""Commands about the scheduler itself: the window, serve, status and doctor."""
+
+import logging
+import os
+import signal
+import threading
+
+import typer
+
+from runbell.cli.invocation import Json, invocation, scheduler_of
+from runbell.cli.terminal import print_fields, print_json, say
+from runbell.model.errors import RunbellError
+from runbell.system.display import has_display
+from runbell.system.logs import FORMAT, log_to_file
+
+logger = logging.getLogger(__name__)
+commands = typer.Typer()
+
+
+def open_window(context: typer.Context, *, hidden: bool) -> None:
+    if not has_display():
+        raise RunbellError(
+            'There is no display to open the window on. Use "runbell serve" to schedule without '
+            'one, and "runbell --help" for the commands.'
+        )
+    from runbell.gui.application import run_window
+
+    scheduler = scheduler_of(context)
+    log_to_file(scheduler.home)
+    raise typer.Exit(run_window(scheduler, hidden=hidden))
+
+
+@commands.command()
+def serve(context: typer.Context) -> None:
+    """Schedule without a window, until SIGINT or SIGTERM."""
+    asked_to_quit = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Under nohup, a hang-up is to be ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda *_: asked_to_quit.set())
+    scheduler = scheduler_of(context)
+    logging.basicConfig(format=FORMAT)
+    log_to_file(scheduler.home)
+    with scheduler:
+        logger.info("Scheduling %s, as process %d.", scheduler.home.folder, os.getpid())
+        asked_to_quit.wait()
+        logger.info("Quitting.")
+
+
+@commands.command()
+def status(context: typer.Context, as_json: Json = False) -> None:
+    """Say whether a scheduler is running. Exit 0 if so, else 1."""
+    pid = scheduler_of(context).pid()
+    if as_json:
+        print_json({"running": pid is not None, "pid": pid})
+    else:
+        say(f"A scheduler is running, as process {pid}." if pid else "No scheduler is running.")
+    raise typer.Exit(0 if pid else 1)
+
+
+@commands.command()
+def doctor(context: typer.Context) -> None:
+    """Check the store, the scheduler and each task, and say how to mend them."""
+    from runbell.doctor import Verdict, examine
+
+    findings = list(examine(invocation(context).folder))
+    print_fields(findings)
+    raise typer.Exit(any(finding.verdict is Verdict.PROBLEM for finding in findings))
