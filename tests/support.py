@@ -5,6 +5,8 @@ import threading
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import psutil
+
 from runbell import RunState
 from runbell.model.presence import Reading
 from runbell.system.clock import Clock
@@ -121,3 +123,26 @@ class AdsDatabase:
 
     def updates(self):
         return self.column("SELECT ads_id FROM log ORDER BY rowid")
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def pids_in(path, count):
+    """Wait for a job to have written `count` process ids to the file."""
+    eventually(lambda: path.exists() and len(path.read_text().split()) == count)
+    return [int(pid) for pid in path.read_text().split()]
+
+
+# A child, a grandchild, and a daemon that leaves both the process group and its parent.
+FAMILY = """
+    echo $$ >> pids
+    sleep 100 & echo $! >> pids
+    (sleep 100 & echo $! >> pids; wait) &
+    (setsid sleep 100 & echo $! >> pids)
+    wait
+"""

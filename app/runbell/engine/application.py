@@ -4,7 +4,7 @@ import atexit
 import locale
 import threading
 
-from PySide6.QtCore import QCoreApplication
+from PySide6.QtCore import QCoreApplication, QObject, QThread
 
 _lock = threading.Lock()
 
@@ -12,7 +12,9 @@ _lock = threading.Lock()
 def ensure_application() -> None:
     """Make one on a thread that never ends: Qt crashes at exit if its maker has gone."""
     with _lock:
-        if QCoreApplication.instance() is not None:
+        if application := QCoreApplication.instance():
+            if application.thread() is QThread.currentThread():
+                _make_first_connection(application)
             return
         made, exiting, gone = threading.Event(), threading.Event(), threading.Event()
         threading.Thread(
@@ -31,10 +33,14 @@ def _keep(made: threading.Event, exiting: threading.Event, gone: threading.Event
     hosts_locale = locale.setlocale(locale.LC_ALL)
     application = QCoreApplication([])
     locale.setlocale(locale.LC_ALL, hosts_locale)
-    # PySide makes helper objects at the first connection, and they must live on this thread.
-    application.aboutToQuit.connect(lambda: None)
+    _make_first_connection(application)
     made.set()
     exiting.wait()
     application.shutdown()
     gone.set()
     threading.Event().wait()
+
+
+def _make_first_connection(application: QCoreApplication) -> None:
+    """PySide then gives the application a child, which only its own thread may do."""
+    QObject.disconnect(application.aboutToQuit.connect(lambda: None))

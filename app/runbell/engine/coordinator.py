@@ -199,8 +199,9 @@ class Coordinator:
 
     def _sum_up(self, turn: Turn, changes: Sequence[Change]) -> list[Notice]:
         """The summary of the last gap, once all that fell due in it has been planned."""
-        if self._time.new_gaps and self._time.new_gaps[-1].cause is not Cause.STORE:
-            self._summary = GapSummary(self._time.new_gaps[-1])
+        for gap in self._time.new_gaps:
+            if gap.cause is not Cause.STORE:
+                self._summary = GapSummary(gap)
         if self._summary is None:
             return []
         self._summary.count(changes)

@@ -51,7 +51,7 @@ class Engine:
         self._progress = threading.Condition()
         self._unfinished: set[Job] | None = None
         """None while scheduling; afterwards, the jobs whose end is not on record."""
-        self._ended = False
+        self.has_ended = False
         self._abandoned = False
         self._patience = Patience()
         self._unstored = deque[Notice]()
@@ -82,7 +82,8 @@ class Engine:
         """
         with self._progress:
             return self._progress.wait_for(
-                lambda: self._ended or self._unfinished == {but_for}, self._patience.seconds_left()
+                lambda: self.has_ended or self._unfinished == {but_for},
+                self._patience.seconds_left(),
             )
 
     def end_now(self) -> None:
@@ -168,7 +169,7 @@ class Engine:
         self._parts.store.close()
         self._owner.release()
         with self._progress:
-            self._ended = True
+            self.has_ended = True
             self._progress.notify_all()
 
 

@@ -18,7 +18,7 @@ class Supervisor:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._engine: Engine | None = None
-        self._draining: Engine | None = None
+        self._draining: list[Engine] = []
         self._on_stop: list[Callable[[], object]] = []
         self._solos: dict[str, Solo] = {}
         self._lock = threading.Lock()
@@ -29,13 +29,13 @@ class Supervisor:
 
     def start(self, on_stop: Callable[[], object] | None = None) -> None:
         """`on_stop` is called when this spell of scheduling has been stopped."""
-        # Read before Qt is loaded, or what falls due meanwhile would count as missed.
-        started = self._parts.clock.now()
         with self._lock:
             if self._engine is None:
                 address = self._parts.post.take()
                 if address is None:
                     raise self._already_running()
+                # Read before Qt is loaded, or what falls due meanwhile would count as missed.
+                started = self._parts.clock.now()
                 try:
                     from runbell.engine.engine import Engine
 
@@ -86,9 +86,11 @@ class Supervisor:
     def _wait_for_jobs(self) -> None:
         """Wait for the jobs of a stopped scheduler, but never for the one that is calling."""
         caller = current_job.get()
-        if self._draining:
-            self._draining.wait(but_for=caller)
-        for solo in list(self._solos.values()):
+        with self._lock:
+            engines, solos = list(self._draining), list(self._solos.values())
+        for engine in engines:
+            engine.wait(but_for=caller)
+        for solo in solos:
             if caller is None or solo.job is not caller:
                 solo.wait()
 
@@ -105,9 +107,11 @@ class Supervisor:
     def _quit(self, *, stop_jobs: bool) -> list[Callable[[], object]]:
         caller = current_job.get()
         with self._lock:
-            self._draining, self._engine = self._engine or self._draining, None
-            if self._draining:
-                self._draining.quit(stop_jobs=stop_jobs, sparing=caller)
+            engines = (*self._draining, self._engine)
+            self._draining = [engine for engine in engines if engine and not engine.has_ended]
+            self._engine = None
+            for engine in self._draining:
+                engine.quit(stop_jobs=stop_jobs, sparing=caller)
             for solo in list(self._solos.values()):
                 if stop_jobs and (caller is None or solo.job is not caller):
                     solo.quit()

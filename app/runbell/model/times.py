@@ -1,12 +1,13 @@
 """Moments as people type and read them."""
 
 import re
+from calendar import isleap
 from datetime import date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from runbell.model.durations import parse_duration
 from runbell.model.errors import InputError
-from runbell.model.zones import as_instant, only_instant, wall_time
+from runbell.model.zones import as_instant
 
 # Spelled out, because strftime follows the locale and sentences are English.
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -46,7 +47,7 @@ def parse_time(text: str, now: datetime, zone: ZoneInfo, *, past: bool = False) 
     if typed.endswith(" ago"):
         return now - parse_duration(typed.removesuffix(" ago"))
     try:
-        moment = _read(typed, wall_time(now, zone), past)
+        moment = _read(typed, now.astimezone(zone), past)
     except InputError:
         raise
     except (ValueError, OverflowError):
@@ -54,32 +55,37 @@ def parse_time(text: str, now: datetime, zone: ZoneInfo, *, past: bool = False) 
             f'"{text}" is not a time. Write one such as "2027-04-07 18:00", "18:00", '
             '"tomorrow 9:00" or "in 20m".'
         ) from None
-    as_instant(moment.replace(tzinfo=moment.tzinfo or zone))
-    return as_instant(moment) if moment.tzinfo else only_instant(moment, zone)
+    return as_instant(moment, zone)
 
 
 def _read(typed: str, now: datetime, past: bool) -> datetime:
-    if len(typed) > _LONGEST_TEXT or typed.isdigit():
+    if len(typed) > _LONGEST_TEXT or not re.search(r"[^\d.]", typed):
         raise ValueError(typed)
     _refuse_ambiguous_date(typed)
     word, _, rest = typed.partition(" ")
     if word in _DAYS_AHEAD:
         day = now.date() + timedelta(days=_DAYS_AHEAD[word])
         moment = _parse(rest or "0:00", day)
-        if moment.date() != day:
+        if moment.date() != day or rest.isdigit():
             raise ValueError(typed)
         return moment
+    meanings = {m.replace(tzinfo=m.tzinfo or now.tzinfo): m for m in _meanings(typed, now.date())}
+    earlier, later = [m for m in meanings if m <= now], [m for m in meanings if m > now]
+    return meanings[max(earlier) if earlier and (past or not later) else min(later)]
+
+
+def _meanings(typed: str, today: date) -> list[datetime]:
+    """The times near today that the text could mean."""
     # Two days that differ in year, month, day and weekday show which of those the text gives.
     one, other = _parse(typed, date(2000, 1, 1)), _parse(typed, date(2004, 3, 10))
     if one == other:
-        return one
+        return [one]
     if (one.month, one.day) == (other.month, other.day):
-        choices = [one.replace(year=now.year + years) for years in (-1, 0, 1)]
-    elif one.month == other.month or one.year != 2000 or one.day == other.day or one.tzinfo:
+        years = range(today.year - 4, today.year + 5)
+        return [one.replace(year=y) for y in years if isleap(y) or (one.month, one.day) != (2, 29)]
+    if one.year == other.year or one.month == other.month or one.day == other.day:
         raise ValueError(typed)
-    else:
-        choices = [_parse(typed, now.date() + timedelta(days=days)) for days in range(-7, 8)]
-    return max(c for c in choices if c <= now) if past else min(c for c in choices if c > now)
+    return [_parse(typed, today + timedelta(days=days)) for days in range(-7, 8)]
 
 
 def _parse(typed: str, day: date) -> datetime:

@@ -100,10 +100,10 @@ def only_instant(wall: datetime, zone: ZoneInfo) -> datetime:
     return before
 
 
-def as_instant(moment: datetime) -> datetime:
-    """Convert to UTC. A naive datetime is a wall time in the machine's zone."""
+def as_instant(moment: datetime, zone: ZoneInfo | None = None) -> datetime:
+    """Convert to UTC. A naive datetime is a wall time in `zone`, or else the machine's."""
     if not isinstance(moment, datetime):
         raise InputError(f"A time must be a datetime, not {moment!r}.")
     if not 1900 < moment.year < 9000:
         raise InputError(f"The year {moment.year} is out of range: use 1901 to 8999.")
-    return moment.astimezone(UTC) if moment.tzinfo else only_instant(moment, local_zone())
+    return moment.astimezone(UTC) if moment.tzinfo else only_instant(moment, zone or local_zone())

@@ -4,10 +4,12 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokens import Tokenizer
 
 from runbell.model.errors import InputError
 
@@ -30,10 +32,17 @@ class Statement:
 
 def split(text: str, dialect: str) -> list[Statement]:
     try:
-        tokens = Dialect.get_or_raise(dialect).tokenize(text)
+        tokens = _tokenizer_class(dialect)(dialect).tokenize(text)
     except TokenError:
         raise InputError("The SQL has a quote or a comment that is never closed.") from None
     return [_statement(text, group) for group in _groups(text, tokens, dialect) if group]
+
+
+@cache
+def _tokenizer_class(dialect: str) -> type[Tokenizer]:
+    # By default all that follows a word such as CALL or REPLACE becomes one token.
+    usual = Dialect.get_or_raise(dialect).tokenizer_class
+    return type("WholeTokenizer", (usual,), {"COMMANDS": set()})
 
 
 def _groups(text: str, tokens: list[Token], dialect: str) -> Iterator[list[Token]]:

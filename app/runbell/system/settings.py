@@ -38,7 +38,7 @@ def load_settings(file: Path | None, arguments: Mapping[str, object]) -> Setting
         if os.environ.get(variable):
             given.append((name, os.environ[variable], f"in the variable {variable}"))
     given += [(name, value, "given to Scheduler") for name, value in arguments.items()]
-    return Settings(**{name: _convert(name, value, place) for name, value, place in given})
+    return Settings(**{name: convert_setting(name, value, place) for name, value, place in given})
 
 
 def _read(file: Path | None) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def _read(file: Path | None) -> dict[str, Any]:
         ) from None
 
 
-def _convert(name: str, value: object, place: str) -> Any:
+def convert_setting(name: str, value: object, place: str) -> Any:
     kinds = Settings.__annotations__
     if name not in kinds:
         hint = suggestion(name, kinds) or f" The settings are {listed(kinds)}."

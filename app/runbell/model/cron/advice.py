@@ -36,8 +36,8 @@ def _stray_stars(pattern: Pattern) -> Iterator[str]:
 
 
 def _uneven_step(part: Part) -> Iterator[str]:
-    field, step = part.field, part.text.removeprefix("*/")
-    if not (part.text.startswith("*/") and step.isdigit()):
+    field, (bounds, _, step) = part.field, part.text.partition("/")
+    if bounds not in ("*", str(field.low), f"{field.low}-{field.high}") or not step.isdigit():
         return
     restart = {SECOND: "minute", MINUTE: "hour", HOUR: "day", DAY: "month"}.get(field)
     if restart and int(step) > 1 and (field is DAY or field.cycle % int(step)):
@@ -48,9 +48,9 @@ def _uneven_step(part: Part) -> Iterator[str]:
 
 
 def _short_months(pattern: Pattern) -> Iterator[str]:
-    if not pattern.days or LAST in pattern.days or pattern.either_day or pattern.days[0] < 29:
+    if not 0 < len(pattern.days) <= 2 or LAST in pattern.days or pattern.days[-1] < 29:
         return
-    day = pattern.days[0]
+    day = pattern.days[-1]
     short = [MONTHS[month - 1] for month in pattern.months if _MONTH_LENGTHS[month - 1] < day]
     if short:
         leap = ", except in leap years" if day == 29 else ""

@@ -1,0 +1,174 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runbell import Cron, InputError, OnStart
+from runbell.formats.crontab import read_crontab, split_input
+from runbell.formats.naming import name_from_command
+from runbell.importing import read_import
+
+CRONTAB = """\
+# m h dom mon dow command
+@reboot ~/bin/tunnel up
+
+SHELL = /bin/bash
+GREETING=" grüß dich "
+# Nightly photo backup
+30\t2  * * mon-fri\tcd ~/photos && nice ./backup.sh --all >> log 2>&1
+CRON_TZ='Asia/Tokyo'
+  @DAILY   tar cf "notes-$(date +\\%F).tar"  notes # weekly too
+"""
+
+
+def read(text, system=None):
+    return read_crontab(text, "crontab", system=system)
+
+
+def test_each_line_becomes_a_task_under_the_variables_above_it():
+    contents = read(CRONTAB)
+    first, second, third = (entry.task for entry in contents.entries)
+    assert [
+        (line, task.name, task.triggers, task.action.line) for line, task in contents.entries
+    ] == [
+        (2, "tunnel up", (OnStart(),), "~/bin/tunnel up"),
+        (
+            7,
+            "Nightly photo backup",
+            (Cron("30 2 * * mon-fri"),),
+            "cd ~/photos && nice ./backup.sh --all >> log 2>&1",
+        ),
+        (
+            9,
+            "tar cf notes",
+            (Cron("@DAILY", "Asia/Tokyo"),),
+            'tar cf "notes-$(date +%F).tar"  notes # weekly too',
+        ),
+    ]
+    assert first.action.env == {"SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"}
+    assert (second.action.shell, second.action.env["GREETING"]) == ("/bin/bash", " grüß dich ")
+    assert (third.missed, third.overlap, third.action.cwd) == ("skip", "allow", str(Path.home()))
+    assert contents.problems == []
+
+
+@pytest.mark.parametrize(
+    ("command", "line", "given_input"),
+    [
+        (r"date +\%d \!", r"date +%d \!", None),
+        ("mail me%Dear me,%%100\\% done", "mail me", "Dear me,\n\n100% done\n"),
+        ("cat%ends%", "cat", "ends\n"),
+        (r"echo \\%x", "echo \\", "x\n"),
+        ("date +%", "date +", None),
+    ],
+)
+def test_text_after_a_percent_sign_is_input(command, line, given_input):
+    assert split_input(command) == (line, given_input)
+
+
+def test_a_system_crontab_names_a_user_and_that_is_said():
+    contents = read("0 3 * * * www-data\tphp cron.php\n@hourly www-data true", system=True)
+    assert [entry.task.action.line for entry in contents.entries] == ["php cron.php", "true"]
+    assert contents.problems[0].message == "Cron ran this as www-data, but Runbell runs it as you."
+
+
+@pytest.mark.parametrize(
+    ("line", "message", "fatal"),
+    [
+        ("0 25 * * * true", "hours run from 0 to 23", True),
+        ("0 2 * * *", "then a command", True),
+        ("0 2 * * backup now", "weekdays run from", True),
+        ("*/5 * * * * * true", "is a sixth", True),
+        ("0 2 * * * root run-parts /x", "--format system-crontab", True),
+        ("@daily nobody run-parts /x", "--format system-crontab", True),
+        ("export A=1", "neither a job nor a variable", True),
+        ("@daily date +%F", "the command's input", False),
+        ("MAILTO=me@example.com", "MAILTO does not carry over", False),
+        ("TZ=Asia/Tokyo", "does not move their times", False),
+    ],
+)
+def test_each_line_that_does_not_carry_over_is_reported_and_the_rest_are_read(line, message, fatal):
+    contents = read(f"@daily first\n{line}\n@daily last\n")
+    (problem,) = contents.problems
+    assert (problem.line, problem.fatal) == (2, fatal)
+    assert message in problem.message
+    assert contents.entries[-1].task.name == "last"
+
+
+def test_jobs_under_an_unknown_zone_are_not_imported_at_another_time():
+    contents = read("CRON_TZ=Mars/Olympus\n@daily one\nCRON_TZ=\n@daily two")
+    assert [entry.task.triggers for entry in contents.entries] == [(Cron("@daily"),)]
+    assert "No time zone is called" in contents.problems[0].message
+
+
+@pytest.mark.parametrize("text", ["<?xml?>\n<Task/>", "[Timer]\nOnCalendar=daily", "0 \0 * * * x"])
+def test_another_kind_of_file_is_refused(text):
+    with pytest.raises(InputError, match="is not a crontab"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("A=1 sudo /usr/bin/python3 /srv/report.py weekly > /dev/null", "report.py weekly"),
+        ("test -x /bin/x || ( cd / && run-parts /etc/cron.daily )", "run-parts cron.daily"),
+        (": > log", "imported task"),
+    ],
+)
+def test_a_name_comes_from_the_program_that_does_the_work(command, name):
+    assert name_from_command(command) == name
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CRONTAB.replace("\n", "\r\n").encode("utf-8-sig"),
+        CRONTAB.encode("utf-16"),
+        CRONTAB.rstrip().encode("cp1252"),
+    ],
+    ids=["CRLF and a BOM", "UTF-16", "Windows-1252 and no last newline"],
+)
+def test_a_file_reads_the_same_however_it_was_saved(scheduler, tmp_path, data):
+    (tmp_path / "saved").write_bytes(data)
+    tasks = read_import(scheduler, [tmp_path / "saved"]).tasks
+    assert tasks == [entry.task for entry in read(CRONTAB).entries]
+
+
+def test_importing_again_adds_only_what_is_new_and_twins_stay_twins(scheduler, tmp_path):
+    file = tmp_path / "crontab"
+    for text in ("@daily true\n" * 2, "@daily true\n" * 2 + "@hourly true\n"):
+        file.write_text(text)
+        found = read_import(scheduler, [file])
+        found.save(scheduler)
+    assert [(record.name, record.state) for record in scheduler.tasks()] == [
+        (name, "paused") for name in ("true", "true (2)", "true (3)")
+    ]
+    assert [problem.message for problem in found.problems] == [
+        f'This was already imported, as "{name}".' for name in ("true", "true (2)")
+    ]
+
+
+def test_files_past_the_limits_are_refused(scheduler, tmp_path):
+    file = tmp_path / "crontab"
+    file.write_text("@daily x\n" * 200_001)
+    with pytest.raises(InputError, match="limit of 200,000"):
+        read_import(scheduler, [file])
+    with pytest.raises(InputError, match="limit of 50 MB"):
+        read_import(scheduler, [Path("/dev/zero")])
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, len(CRONTAB)), st.text(max_size=3)), max_size=6),
+    st.booleans(),
+)
+def test_a_mangled_file_gives_tasks_or_messages_and_loses_no_line(damage, system):
+    text = CRONTAB
+    for place, junk in damage:
+        text = text[:place] + junk + text[place + 1 :]
+    try:
+        contents = read(text, system)
+    except InputError:
+        return
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    jobs = {number for number, line in enumerate(lines, 1) if line.strip()[:1] in tuple("3@")}
+    assert jobs <= {found.line for found in (*contents.entries, *contents.problems)}

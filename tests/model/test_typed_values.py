@@ -1,0 +1,126 @@
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runbell import InputError
+from runbell.model.durations import describe_duration, parse_duration
+from runbell.model.times import parse_time
+from tests.support import utc
+
+BERLIN = ZoneInfo("Europe/Berlin")
+MONDAY_NOON = utc("2027-01-04T12:00+01:00")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("2027-04-07 18:00:00", "2027-04-07T18:00+02:00"),
+        ("2027-04-07T18:00:00.250-04:00", "2027-04-07T22:00:00.250Z"),
+        ("2027-04-07T18:00Z", "2027-04-07T18:00Z"),
+        ("2027-04-07 18:00 UTC", "2027-04-07T18:00Z"),
+        ("2027/4/7 6pm", "2027-04-07T18:00+02:00"),
+        ("7 Apr 2027 18:00", "2027-04-07T18:00+02:00"),
+        ("April 7, 2027 at 6:30 PM", "2027-04-07T18:30+02:00"),
+        ("13/04/2027 18:00", "2027-04-13T18:00+02:00"),
+        ("2027-04-07", "2027-04-07T00:00+02:00"),
+        ("2 jan 9:00", "2028-01-02T09:00+01:00"),
+        ("29 feb 9:00", "2028-02-29T09:00+01:00"),
+        ("18:00", "2027-01-04T18:00+01:00"),
+        ("9:00", "2027-01-05T09:00+01:00"),
+        ("9:00Z", "2027-01-05T09:00Z"),
+        ("fri 9am", "2027-01-08T09:00+01:00"),
+        ("saturday 9am", "2027-01-09T09:00+01:00"),
+        ("Tomorrow  9:00", "2027-01-05T09:00+01:00"),
+        ("in 20m", "2027-01-04T12:20+01:00"),
+        ("2027-10-31 02:30+01:00", "2027-10-31T01:30Z"),
+    ],
+)
+def test_times_as_people_type_them(text, expected):
+    assert parse_time(text, MONDAY_NOON, BERLIN) == utc(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("18:00", "2027-01-03T18:00+01:00"),
+        ("fri 2:00", "2027-01-01T02:00+01:00"),
+        ("yesterday 2:00", "2027-01-03T02:00+01:00"),
+        ("2h ago", "2027-01-04T10:00+01:00"),
+    ],
+)
+def test_a_question_about_the_past_means_the_latest_such_time(text, expected):
+    assert parse_time(text, MONDAY_NOON, BERLIN, past=True) == utc(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("04/07/2027", "can be read two ways: 4 July or 7 April"),
+        ("4.7.2027 18:00", "can be read two ways"),
+        ("18:00 4-7-2027", "can be read two ways"),
+        ("27-04-07 18:00", "can be read two ways"),
+        ("2027-13-04 18:00", "not a time"),
+        ("2027-03-28 02:30", "does not exist"),
+        ("2027-10-31 02:30", "happens twice"),
+        ("2027-04-07 18:00 CST", "several zones"),
+        ("2027-04-07 18:00 UTC+2", "without"),
+        ("2027-02-30 10:00", "not a time"),
+        ("2027-04", "not a time"),
+        ("18", "not a time"),
+        ("tomorrow 9", "not a time"),
+        ("", "not a time"),
+        ("in 20", "needs a unit"),
+        ("9999-12-31 23:59", "out of range"),
+    ],
+)
+def test_a_time_that_is_unclear_is_refused_with_the_reason(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_time(text, MONDAY_NOON, BERLIN)
+
+
+@given(st.text("0123456789:-/ +.TZapminjan", max_size=24))
+def test_any_text_is_a_time_or_gets_a_message(text):
+    try:
+        year = parse_time(text, MONDAY_NOON, BERLIN).year
+    except InputError:
+        return
+    assert 1900 <= year <= 9000
+
+
+@pytest.mark.parametrize(
+    ("text", "length"),
+    [
+        ("0s", 0),
+        ("90s", 90),
+        ("1h30m", 5400),
+        ("2 days", 172_800),
+        ("1.5H", 5400),
+        ("1h, 5 min", 3900),
+    ],
+)
+def test_durations_as_people_type_them(text, length):
+    assert parse_duration(text) == timedelta(seconds=length)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("15", "needs a unit"),
+        ("1h30", "not a duration"),
+        ("-5s", "not a duration"),
+        ("1,5h", "not a duration"),
+        ("1 month", "not a duration"),
+        ("999999999999 weeks", "100 years"),
+    ],
+)
+def test_a_duration_that_is_unclear_is_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_duration(text)
+
+
+@given(st.timedeltas(timedelta(), timedelta(days=36_500)))
+def test_the_words_for_a_duration_read_back_exactly(length):
+    assert parse_duration(describe_duration(length)) == length

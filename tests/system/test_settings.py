@@ -1,0 +1,47 @@
+import pytest
+
+from runbell import InputError
+from runbell.system.settings import Settings, load_settings
+from tests.support import seconds
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "settings.toml"
+
+
+def test_with_no_file_the_defaults_hold(file):
+    assert load_settings(file, {}) == Settings(workers=32, catch_up_delay=seconds(15))
+
+
+def test_a_variable_overrides_the_file_and_an_argument_overrides_both(file, monkeypatch):
+    file.write_text('workers = 1\ncatch_up_delay = "1m"\nhistory_limit = 5\n')
+    monkeypatch.setenv("RUNBELL_WORKERS", "2")
+    monkeypatch.setenv("RUNBELL_HISTORY_LIMIT", "6")
+    monkeypatch.setenv("RUNBELL_NOTIFICATIONS", "false")
+    assert load_settings(file, {"workers": 3}) == Settings(
+        workers=3, catch_up_delay=seconds(60), history_limit=6, notifications=False
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_file_reads_the_same_however_an_editor_saved_it(file, encoding):
+    file.write_bytes("# café\r\n\r\nworkers = 4".encode(encoding))
+    assert load_settings(file, {}).workers == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("wrokers = 4", 'is not a setting. Did you mean "workers"'),
+        ("colour = 4", "The settings are workers, catch_up_delay"),
+        ("workers = 0", "must be a number from 1 to 1000"),
+        ("catch_up_delay = 15", 'must be a duration such as "15s"'),
+        ("catch_up_delay = 15s", "line 1"),
+    ],
+)
+def test_a_wrong_setting_is_named_with_its_place(file, text, message):
+    file.write_text(text)
+    with pytest.raises(InputError, match=message) as refusal:
+        load_settings(file, {})
+    assert str(file) in str(refusal.value)
