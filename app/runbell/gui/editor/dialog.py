@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QSize, Signal
-from PySide6.QtGui import QIcon, QKeySequence, QShortcut
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
 from runbell.gui.backend import Backend
@@ -16,10 +16,10 @@ from runbell.gui.editor.widgets.controls import Button
 from runbell.gui.editor.widgets.layouts import Divider, column, em, gap, order_tab_stops, row
 from runbell.gui.editor.widgets.note import Note
 from runbell.gui.editor.widgets.page import FieldError
-from runbell.model.errors import InputError, RunbellError
+from runbell.model.errors import InputError, RunbellError, UnknownTaskError
 from runbell.model.task import Task
 
-_Standard = QDialogButtonBox.StandardButton
+_Role = QDialogButtonBox.ButtonRole
 
 
 class TaskDialog(QDialog):
@@ -47,8 +47,9 @@ class TaskDialog(QDialog):
         self.trial = TrialPanel()
         self.problem = Note()
         self.test_button = Button(self.tr("&Test run"), "play")
-        self._buttons = QDialogButtonBox(_Standard.Save | _Standard.Cancel)
-        self.save_button = self._buttons.button(_Standard.Save)
+        self._buttons = QDialogButtonBox()
+        self.save_button = self._buttons.addButton(self.tr("Save"), _Role.AcceptRole)
+        self._buttons.addButton(self.tr("Cancel"), _Role.RejectRole)
         self._lay_out()
         if task is None:
             self.form.name.load(replacing or "")
@@ -80,11 +81,9 @@ class TaskDialog(QDialog):
         column(footer, self.trial, self.problem, buttons).setContentsMargins(*margins)
         column(self, panes, Divider(), footer, spacing=0).setStretch(0, 1)
         self.save_button.setDefault(True)
-        for button in self._buttons.buttons():
-            button.setIcon(QIcon())
         # A size hint would be cut to two thirds of the screen, which is too little on a small one.
-        room = self.screen().availableSize() - QSize(em(self), em(self) * 3)
-        self.resize(QSize(em(self) * 68, em(self) * 44).boundedTo(room))
+        room = self.screen().availableSize() - QSize(em(self), em(self) * 5)
+        self.resize(QSize(em(self) * 68, em(self) * 43).boundedTo(room))
 
     def _connect(self) -> None:
         self.form.changed.connect(self._on_changed)
@@ -120,14 +119,14 @@ class TaskDialog(QDialog):
         try:
             self.preview.show_triggers(self.form.when.value())
         except FieldError as error:
-            self.preview.show_nothing()
-            error.show()
+            self._on_preview_refused(error)
 
     def _on_preview_refused(self, error: RunbellError) -> None:
-        if traced := self._traced(error):
+        traced = self._traced(error)
+        if traced:
             traced.show()
-        else:
-            self.problem.complain(str(error))
+        in_sight = traced and traced.field.isVisibleTo(self)
+        self.preview.show_nothing(None if in_sight else str(error))
 
     def _on_save(self) -> None:
         if self._is_saving:
@@ -137,13 +136,14 @@ class TaskDialog(QDialog):
         except FieldError as error:
             self.form.point_at(error)
             return
+        self.problem.clear()
         self._set_saving(True)
         work = partial(save, task=task, replacing=self._replacing, pause=pause)
         self._backend.call(self, work, self._on_saved, self._on_refused)
 
     def _set_saving(self, is_saving: bool) -> None:
         self._is_saving = is_saving
-        # What is typed from here on would not be saved, nor could it be told which field is meant.
+        # What was typed from here on would not be saved.
         for widget in (self.form, self._buttons):
             widget.setDisabled(is_saving)
 
@@ -154,14 +154,21 @@ class TaskDialog(QDialog):
 
     def _on_refused(self, error: RunbellError) -> None:
         self._set_saving(False)
+        self.save_button.setFocus()
         if isinstance(error, ActionError):
             self.form.what.blame(error)
         elif traced := self._traced(error):
             self.form.point_at(traced)
+        elif isinstance(error, UnknownTaskError):
+            self._replacing = None
+            advice = self.tr("The task was removed or renamed meanwhile. Save again to add it.")
+            self.problem.complain(advice)
         else:
             self.problem.complain(str(error))
 
     def _traced(self, error: RunbellError) -> FieldError | None:
+        if isinstance(error, FieldError):
+            return error
         if isinstance(error, TriggerError):
             return self.form.when.blame(error.index, error.cause)
         return FieldError(self.form.name, error) if isinstance(error, NameTakenError) else None

@@ -31,6 +31,8 @@ class PoliciesPage(Page[Task]):
         self._add_timing()
         self._add_failure()
         self._add_telling()
+        # One policy can be at odds with another, and a change to either may mend that.
+        self.changed.connect(self._clear_complaints)
         self.load(_SOUND_TASK)
 
     def load(self, value: Task) -> None:
@@ -46,6 +48,10 @@ class PoliciesPage(Page[Task]):
             with field.at_fault():
                 replace(_SOUND_TASK, **policies).checked()
         return replace(self._loaded, **policies)
+
+    def _clear_complaints(self) -> None:
+        for field in self.fields.values():
+            field.note.clear()
 
     def _add_timing(self) -> None:
         missed = {

@@ -42,15 +42,13 @@ class ActionError(InputError):
 def save(scheduler: Scheduler, task: Task, replacing: str | None, pause: Pause | None) -> Task:
     """Return the task as it is stored. Its name and policies have been checked already."""
     old = None if replacing is None else scheduler.task(replacing).task
-    if task.name != replacing and _exists(scheduler, task.name):
-        raise NameTakenError(task.name)
     clock = scheduler.clock
     check_new_triggers(task.triggers, old.triggers if old else (), clock.now(), clock.zone())
     with _tracing(task):
-        if replacing is None:
-            scheduler.add(task, paused=pause is not None)
-        else:
+        if replacing is not None:
             scheduler.replace(task, replacing)
+        elif not scheduler.add(task, paused=pause is not None):
+            raise DuplicateNameError(task.name)
     if pause and pause.until:
         _pause_until(scheduler, task.name, pause.until)
     return scheduler.task(task.name).task or task
@@ -87,11 +85,3 @@ def _pause_until(scheduler: Scheduler, name: str, until: datetime) -> None:
     except InputError:
         # The time has come since it was checked, so the pause is over.
         scheduler.resume(name)
-
-
-def _exists(scheduler: Scheduler, name: str) -> bool:
-    try:
-        scheduler.task(name)
-    except UnknownTaskError:
-        return False
-    return True

@@ -34,7 +34,7 @@ class TaskForm(Page[Task]):
         rest = QWidget()
         column(rest, self.policies, self.start)
         self.start.setVisible(is_new)
-        self.options = Fold(self.tr("Options"), rest)
+        self.options = Fold(self.tr("Option&s"), rest)
         self._lay_out()
         self.follow(self.what, self.when, self.policies, self.start)
         self.policies.changed.connect(self._summarise)

@@ -14,7 +14,8 @@ from runbell.system.clock import Clock
 
 _BACKUP = """\
 mkdir -p ~/Backups &&
-tar -czf ~/Backups/"$(basename "$PWD")-$(date +%F-%H%M%S).tar.gz" --exclude=./Backups ."""
+tar -czf ~/Backups/runbell-$(date +%F-%H%M%S).tar.gz \\
+    --exclude='runbell-*.tar.gz' ."""
 
 
 @dataclass(frozen=True)

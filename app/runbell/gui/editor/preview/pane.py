@@ -14,7 +14,6 @@ from runbell.gui.editor.preview.outlook import Outlook, look_ahead
 from runbell.gui.editor.preview.times import NextTimes
 from runbell.gui.editor.widgets.layouts import column, em
 from runbell.gui.editor.widgets.note import Heading, Hint, Note, let_shrink
-from runbell.model.errors import RunbellError
 from runbell.model.triggers import Trigger
 from runbell.model.wording import shortened
 
@@ -43,7 +42,7 @@ class PreviewPane(QScrollArea):
         self._lay_out()
         self._lookup = Lookup(backend, self, delay_ms=_PAUSE_IN_TYPING_MS)
         self._lookup.answered.connect(self._on_outlook)
-        self._lookup.refused.connect(self._on_refused)
+        self._lookup.refused.connect(self.refused)
         self._staleness = QTimer(self)
         self._staleness.setSingleShot(True)
         self._staleness.timeout.connect(self._refresh)
@@ -53,11 +52,11 @@ class PreviewPane(QScrollArea):
         self._triggers, self._month = triggers, None
         self._refresh()
 
-    def show_nothing(self) -> None:
+    def show_nothing(self, reason: str | None = None) -> None:
         self._lookup.cancel()
         self._triggers = ()
         self.words.setText(self.tr("No schedule yet"))
-        self._remark(self.tr("The times appear once the marked field is put right."))
+        self._remark(reason or self.tr("The times appear once the marked field is put right."))
         self._warn([])
         self.times.show_outlook(None)
         self.month.show_month(self.month.grid.month, frozenset())
@@ -107,10 +106,6 @@ class PreviewPane(QScrollArea):
         if outlook.times:
             wait = (outlook.times[0] - self._clock.now()).total_seconds() * 1000
             self._staleness.start(int(min(max(wait, _SOONEST_REFRESH_MS), _LATEST_REFRESH_MS)))
-
-    def _on_refused(self, error: RunbellError) -> None:
-        self.show_nothing()
-        self.refused.emit(error)
 
     def _on_month_turned(self, month: date) -> None:
         self._month = month

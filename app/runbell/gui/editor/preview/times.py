@@ -1,13 +1,14 @@
 """The next due times: in the task's zone and the local one, where those differ."""
 
-from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from PySide6.QtCore import QLocale, Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from runbell.gui.editor.preview.outlook import TIMES_LISTED, Outlook
-from runbell.gui.editor.widgets.dates import time_format, to_qdate, to_qtime
+from runbell.gui.editor.widgets.clock_times import write_time
+from runbell.gui.editor.widgets.dates import to_qdate
 from runbell.gui.editor.widgets.layouts import gap
 from runbell.gui.editor.widgets.note import Hint
 from runbell.gui.plain import PlainLabel
@@ -22,7 +23,7 @@ class NextTimes(QWidget):
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setHorizontalSpacing(gap(self) * 2)
-        grid.setVerticalSpacing(gap(self) // 2)
+        grid.setVerticalSpacing(gap(self) * 2 // 3)
         grid.setColumnStretch(0, 1)
         for line, labels in enumerate(self._rows):
             for place, label in enumerate(labels):
@@ -44,25 +45,24 @@ class NextTimes(QWidget):
 
     def _lines(self, outlook: Outlook) -> list[list[str]]:
         locale = QLocale()
-        clock = time_format(locale, seconds=any(due.second for due in outlook.times))
+        clock = partial(write_time, seconds=any(due.second for due in outlook.times))
         zone = outlook.own_zone or outlook.local_zone
         lines = [[self.tr("Next times")]]
         if outlook.own_zone:
             lines[0] += [_city(zone), self.tr("Here")]
         for due in outlook.times:
             there, here = due.astimezone(zone), due.astimezone(outlook.local_zone)
-            line = [locale.toString(to_qdate(there), self.tr("ddd d MMM yyyy")), _at(there, clock)]
+            line = [
+                locale.toString(to_qdate(there), self.tr("ddd d MMM yyyy")),
+                clock(there.time()),
+            ]
             if outlook.own_zone:
                 weekday = (
                     "" if here.date() == there.date() else locale.toString(to_qdate(here), "ddd ")
                 )
-                line.append(weekday + _at(here, clock))
+                line.append(weekday + clock(here.time()))
             lines.append(line)
         return lines
-
-
-def _at(moment: datetime, clock: str) -> str:
-    return QLocale().toString(to_qtime(moment.time()), clock)
 
 
 def _city(zone: ZoneInfo) -> str:

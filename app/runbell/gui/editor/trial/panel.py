@@ -48,10 +48,6 @@ class TrialPanel(QWidget):
         self.close_button.clicked.connect(self.hide)
         self.hide()
 
-    @property
-    def is_running(self) -> bool:
-        return self._trial is not None
-
     def start(self, task: Task) -> None:
         self._trial = TrialRun(task)
         self._trial.start()

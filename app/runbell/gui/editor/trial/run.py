@@ -1,5 +1,6 @@
 """One run of a task, through a scheduler of its own that lives in memory."""
 
+import logging
 import threading
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from runbell.model.task import Notify, Task
 from runbell.model.triggers import OnStart
 from runbell.runners.capture import readable
 from runbell.scheduler import Scheduler
+
+logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05
 _BYTES_SHOWN = 50_000
@@ -47,6 +50,9 @@ class TrialRun(threading.Thread):
                 scheduler.stop()
         except RunbellError as error:
             self.progress = self.progress._replace(refusal=error)
+        except Exception as error:
+            logger.exception("A test run could not be made.")
+            self.progress = self.progress._replace(refusal=RunbellError(str(error)))
 
     def _follow(self, scheduler: Scheduler, run: Run) -> None:
         tail, size = b"", 0

@@ -31,7 +31,7 @@ class CommandPage(ActionPage[Command | Shell]):
         self.folder = folder_field(self.tr("The folder that Runbell runs in"))
         self._form.add(self.tr("Command"), self.line)
         self._form.add(self.tr("In folder"), self.folder)
-        self.details = Fold(self.tr("Details"), self._details_form())
+        self.details = Fold(self.tr("Detai&ls"), self._details_form())
         self._layout.addWidget(self.details)
         self.changed.connect(self._summarise)
 

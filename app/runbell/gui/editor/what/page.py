@@ -32,6 +32,10 @@ class ActionPage(Page[A]):
         """Find the field in which to mend an action that the scheduler has refused."""
         self.blamed.emit(FieldError(self.main, error))
 
+    def warn(self, warnings: list[str]) -> None:
+        """Say what would make the action fail on this machine."""
+        self.main.note.warn(" ".join(warnings))
+
     def caution(self) -> str | None:
         """What the user must be told before a test run, if anything."""
         return None

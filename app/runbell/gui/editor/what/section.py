@@ -13,7 +13,7 @@ from runbell.gui.editor.what.page import ActionPage
 from runbell.gui.editor.what.remind import RemindPage
 from runbell.gui.editor.what.sql import SqlPage
 from runbell.gui.editor.widgets.deck import Deck
-from runbell.gui.editor.widgets.form import headed
+from runbell.gui.editor.widgets.form import Header
 from runbell.gui.editor.widgets.layouts import column
 from runbell.gui.editor.widgets.page import FieldError, Page
 from runbell.gui.editor.widgets.segments import Segments
@@ -46,7 +46,7 @@ class WhatSection(Page[Action]):
         self.kinds = Segments(self.tr("Kind of action"), (kind.title for kind in self._kinds))
         self._deck = Deck(self._make_page)
         self._obstacles = Lookup(backend, self, delay_ms=_PAUSE_IN_TYPING_MS)
-        column(self, headed(self.tr("What"), self.kinds), self._deck)
+        column(self, Header(self.tr("What"), self.kinds), self._deck)
         self.page = self._deck.turn_to(0)
         self.kinds.currentChanged.connect(self._on_kind_changed)
         self.kinds.picked.connect(self._on_kind_picked)
@@ -69,7 +69,7 @@ class WhatSection(Page[Action]):
 
     def blame(self, error: InputError) -> None:
         self._obstacles.cancel()
-        self.page.main.note.clear()
+        self.page.warn([])
         self.page.blame(error)
 
     def _make_page(self, index: int) -> ActionPage[Any]:
@@ -86,7 +86,7 @@ class WhatSection(Page[Action]):
             self._obstacles.ask(lambda scheduler: scheduler.warnings(draft))
 
     def _on_obstacles(self, warnings: list[str]) -> None:
-        self.page.main.note.warn(" ".join(warnings))
+        self.page.warn(warnings)
 
     def _on_kind_changed(self, index: int) -> None:
         self.page = self._deck.turn_to(index)

@@ -52,6 +52,10 @@ class SqlPage(ActionPage[Sql]):
         url = self.url.value()
         self._backend.call(self, lambda _: _problem_with(url), partial(self._on_url_checked, error))
 
+    def warn(self, warnings: list[str]) -> None:
+        self.statement.note.clear()
+        self.url.note.warn(" ".join(warnings))
+
     def caution(self) -> str:
         return self.tr(
             "A test run is real. It runs the SQL on the database now, and commits the changes."

@@ -78,14 +78,15 @@ class CalendarPage(TriggerPage[Cron | Recur]):
         self._forms.changed.connect(self._on_form_changed)
         self.cron.changed.connect(self._on_typed)
         self.rule.changed.connect(self._on_typed)
+        self.zone.changed.connect(self.rule.note.clear)
         self._form.add(self.tr("Cron"), self.cron)
         self._form.add(self.tr("Rule"), self.rule)
         self._form.add(self.tr("Time zone"), self.zone)
-        self._set_aside: dict[View, Cron | Recur] = {}
+        self._left_behind: dict[View, Cron | Recur] = {}
         self.load(trigger_for(Daily(USUAL_TIME)))
 
     def load(self, value: Cron | Recur) -> None:
-        self._set_aside.clear()
+        self._left_behind.clear()
         self.zone.load(value.tz)
         self._write(value)
         self._show_what_fits()
@@ -109,19 +110,20 @@ class CalendarPage(TriggerPage[Cron | Recur]):
             self.main().edit.selectAll()
 
     def turn_to(self, view: View) -> None:
-        """Show another view, with as much of the schedule as it can say."""
-        if view is self.view:
-            return
-        expression = self._expression()
-        plan, own_view = plan_of(expression), _VIEWS[type(expression)]
-        if view is not own_view and (plan is None or self.form is None):
-            self._set_aside[own_view] = expression
+        """Show another view, with as much of the schedule as it can say.
+
+        Until something is edited, turning back to a view brings back just what it showed.
+        """
+        current = self._left_behind[self.view] = self._expression()
         self._show(view)
-        if self.form:
+        plan = plan_of(current)
+        if view in self._left_behind:
+            self._write(self._left_behind[view])
+        elif self.form:
             self._fill(self.form, plan)
-        elif view is not own_view or view in self._set_aside:
+        elif view is not _VIEWS[type(current)]:
             translate = cron_for if view is View.CRON else rule_for
-            self._write(self._set_aside.pop(view, translate(plan or Daily(USUAL_TIME))))
+            self._write(translate(plan or Daily(USUAL_TIME)))
 
     def _fill(self, form: PlanForm[Any], plan: Plan | None) -> None:
         if plan and _VIEWS[type(plan)] is self.view:
@@ -129,7 +131,6 @@ class CalendarPage(TriggerPage[Cron | Recur]):
             return
         if plan:
             form.at.load(plan.at)
-            self._set_aside.clear()
         self._write_form()
 
     def _make_form(self, view: View) -> PlanForm[Any]:
@@ -163,12 +164,12 @@ class CalendarPage(TriggerPage[Cron | Recur]):
                 self._write(trigger_for(self.form.value()))
 
     def _on_form_changed(self) -> None:
-        self._set_aside.clear()
+        self._left_behind.clear()
         self._write_form()
         self.changed.emit()
 
     def _on_typed(self) -> None:
-        self._set_aside.clear()
+        self._left_behind.clear()
         # A half-typed expression leaves the form as it is.
         with suppress(InputError):
             if self.form:

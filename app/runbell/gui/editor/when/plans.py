@@ -87,7 +87,7 @@ def rule_for(plan: Plan) -> Recur:
         case Weekly():
             interval = f"INTERVAL={plan.weeks};" if plan.weeks > 1 else ""
             days = f"FREQ=WEEKLY;{interval}BYDAY={_rule_weekdays(plan.days)}"
-            start = f"DTSTART:{plan.start:%Y%m%d}T000000\n" if plan.start else ""
+            start = f"DTSTART:{plan.start:%Y%m%d}T{plan.at:%H%M}00\n" if plan.start else ""
         case Monthly(day=int(number)):
             days = f"FREQ=MONTHLY;BYMONTHDAY={number}"
         case Monthly(day=MonthEnd.LAST_DAY):
@@ -146,12 +146,12 @@ def _plan_of_rule(rule: Rule) -> Plan | None:
 
 
 def _with_its_time_spelled_out(rule: Rule) -> Rule:
-    """Move the time of day from DTSTART into the rule, where that changes no due time."""
+    """Give DTSTART and the rule the same time of day, where that changes no due time."""
     if rule.frequency > Frequency.DAILY:
         return rule
     if start := rule.start:
         hours, minutes = rule.hours or (start.hour,), rule.minutes or (start.minute,)
-        if not start.second and start.time() <= time(hours[0], minutes[0]):
-            midnight = start.replace(hour=0, minute=0)
-            rule = dataclasses.replace(rule, start=midnight, hours=hours, minutes=minutes)
+        first = start.replace(hour=hours[0], minute=minutes[0])
+        if not start.second and start <= first:
+            rule = dataclasses.replace(rule, start=first, hours=hours, minutes=minutes)
     return dataclasses.replace(rule, seconds=()) if rule.seconds == (0,) else rule

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from itertools import count
 
-from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QListWidget
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
 from runbell.gui.backend import Backend
 from runbell.gui.editor.when.plan_forms import USUAL_TIME
@@ -12,8 +12,8 @@ from runbell.gui.editor.when.plans import Daily, trigger_for
 from runbell.gui.editor.when.trigger_editor import TriggerEditor
 from runbell.gui.editor.widgets.controls import LinkButton
 from runbell.gui.editor.widgets.deck import Deck
-from runbell.gui.editor.widgets.form import Form, label_width
-from runbell.gui.editor.widgets.layouts import column, gap, row
+from runbell.gui.editor.widgets.form import Header, label_width
+from runbell.gui.editor.widgets.layouts import column, em, gap, row
 from runbell.gui.editor.widgets.page import FieldError, Page
 from runbell.model.errors import InputError
 from runbell.model.task import MOST_TRIGGERS
@@ -36,11 +36,10 @@ class WhenSection(Page[tuple[Trigger, ...]]):
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.add_button = LinkButton(self.tr("Add another tri&gger"), "plus")
         self.remove_button = LinkButton(self.tr("Remove this trigger"), "minus")
-        self._list_form = Form(self)
-        self._list_form.add_widget(self.tr("Triggers"), self.list)
+        self._header = Header(self.tr("When"), self.list)
         buttons = row(self.add_button, self.remove_button, None)
         buttons.setContentsMargins(label_width(self) + gap(self), 0, 0, 0)
-        column(self, self._list_form, self._editors, buttons)
+        column(self, self._header, self._editors, buttons)
         self.list.currentRowChanged.connect(self._turn_to)
         self.add_button.clicked.connect(self._on_add)
         self.remove_button.clicked.connect(self._on_remove)
@@ -81,21 +80,24 @@ class WhenSection(Page[tuple[Trigger, ...]]):
 
     def _append(self, trigger: Trigger) -> None:
         self._loaded[next(self._new_keys)] = trigger
-        self.list.addItem(trigger.describe(self._backend.clock.zone()))
+        item = QListWidgetItem(trigger.describe(self._backend.clock.zone()), self.list)
+        item.setSizeHint(QSize(0, round(em(self) * 1.5)))
 
     def _select(self, index: int) -> None:
         with QSignalBlocker(self.list):
             self.list.setCurrentRow(index)
         self._turn_to(index)
         total = len(self._loaded)
-        self._list_form.setVisible(total > 1)
+        self._header.setVisible(total > 1)
         self.remove_button.setVisible(total > 1)
         self.add_button.setEnabled(total < MOST_TRIGGERS)
         rows = self.list.sizeHintForRow(0) * min(total, _ROWS_SHOWN)
-        self.list.setFixedHeight(rows + 2 * self.list.frameWidth() + 2)
+        self.list.setFixedHeight(rows + 2 * self.list.frameWidth())
 
     def _turn_to(self, index: int) -> None:
         self.editor = self._editors.turn_to(list(self._loaded)[index])
+        # With one trigger there is no list, and its editor heads the section.
+        self.editor.header.title.setText(self.tr("When") if len(self._loaded) == 1 else "")
 
     def _on_edited(self) -> None:
         words = self.tr("Not complete yet")

@@ -9,7 +9,7 @@ from runbell.gui.backend import Backend
 from runbell.gui.editor.when.calendar_page import CalendarPage, View
 from runbell.gui.editor.when.pages import EveryPage, OncePage, OnStartPage, TriggerPage
 from runbell.gui.editor.widgets.deck import Deck
-from runbell.gui.editor.widgets.form import headed
+from runbell.gui.editor.widgets.form import Header
 from runbell.gui.editor.widgets.layouts import column
 from runbell.gui.editor.widgets.page import Page
 from runbell.gui.editor.widgets.segments import Segments
@@ -48,7 +48,8 @@ class TriggerEditor(Page[Trigger]):
         self._kinds = list(titles)
         self.kinds = Segments(self.tr("Kind of trigger"), titles.values())
         self._deck = Deck(self._make_page)
-        column(self, headed(self.tr("When"), self.kinds), self._deck)
+        self.header = Header("", self.kinds)
+        column(self, self.header, self._deck)
         self.kinds.currentChanged.connect(self._on_kind_changed)
         self.kinds.picked.connect(self.focus_page)
         self._deck.changed.connect(self.changed)

@@ -1,8 +1,8 @@
 """Choose days of the week. Weekday 0 is Monday."""
 
 from PySide6.QtCore import QLocale
-from PySide6.QtWidgets import QCheckBox
 
+from runbell.gui.editor.widgets.controls import CheckBox
 from runbell.gui.editor.widgets.page import Field
 from runbell.model.errors import InputError
 
@@ -17,7 +17,7 @@ class WeekdaysField(Field[frozenset[int]]):
     def __init__(self) -> None:
         locale = QLocale()
         self.boxes = {
-            day: QCheckBox(locale.dayName(day + 1, QLocale.FormatType.ShortFormat))
+            day: CheckBox(locale.dayName(day + 1, QLocale.FormatType.ShortFormat))
             for day in weekdays_in_order()
         }
         super().__init__(*self.boxes.values(), fill=False)

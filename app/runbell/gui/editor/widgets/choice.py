@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from PySide6.QtWidgets import QCheckBox, QSpinBox
+from PySide6.QtWidgets import QSpinBox
 
-from runbell.gui.editor.widgets.controls import ComboBox, guard_wheel
+from runbell.gui.editor.widgets.controls import CheckBox, ComboBox, guard_wheel
 from runbell.gui.editor.widgets.page import Field
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ class ChoiceField(Field[T]):
 
 class CheckField(Field[bool]):
     def __init__(self, title: str) -> None:
-        self.box = QCheckBox(title)
+        self.box = CheckBox(title)
         super().__init__(self.box, fill=False)
         self.box.toggled.connect(self.changed)
 

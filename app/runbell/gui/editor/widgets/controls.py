@@ -1,9 +1,19 @@
 """Qt's controls, fitted to a form that scrolls."""
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtWidgets import QComboBox, QPushButton, QToolButton, QWidget
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QPushButton,
+    QStyle,
+    QStyleOptionButton,
+    QToolButton,
+    QWidget,
+)
 
 from runbell.gui import theme
+from runbell.gui.theme import Tone
 
 
 class _WheelGuard(QObject):
@@ -25,6 +35,20 @@ class ComboBox(QComboBox):
     def __init__(self) -> None:
         super().__init__()
         guard_wheel(self)
+
+
+class CheckBox(QCheckBox):
+    """Fusion outlines the box in a shade darker than the window, which a dark scheme swallows."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if theme.is_dark():
+            option = QStyleOptionButton()
+            self.initStyleOption(option)
+            box = self.style().subElementRect(QStyle.SubElement.SE_CheckBoxIndicator, option, self)
+            with QPainter(self) as painter:
+                painter.setPen(theme.color(Tone.ACCENT if self.hasFocus() else Tone.MUTED))
+                painter.drawRect(box.adjusted(0, 0, -1, -1))
 
 
 class Button(QPushButton):

@@ -1,86 +1,62 @@
 """Fields for days and times, in the user's locale."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
-from PySide6.QtCore import QDate, QLocale, QSignalBlocker, QTime, QTimeZone
-from PySide6.QtWidgets import QDateEdit, QDateTimeEdit, QTimeEdit
+from PySide6.QtCore import QDate, QLocale, QSignalBlocker, QTimeZone
+from PySide6.QtWidgets import QDateEdit
 
+from runbell.gui.editor.widgets.clock_times import read_time, write_time
 from runbell.gui.editor.widgets.controls import ComboBox, guard_wheel
 from runbell.gui.editor.widgets.layouts import em
+from runbell.gui.editor.widgets.notations import Notation
 from runbell.gui.editor.widgets.page import Field
+from runbell.gui.editor.widgets.text import SuggestingField
+from runbell.model.errors import InputError
 from runbell.model.zones import only_instant, readings, wall_time
 
-
-def time_format(locale: QLocale, *, seconds: bool) -> str:
-    short = re.sub(r".ss", "", locale.timeFormat(QLocale.FormatType.ShortFormat))
-    return re.sub(r"(.)mm", r"\1mm\1ss", short) if seconds else short
-
-
-def date_format(locale: QLocale) -> str:
-    """The short format, with the year in full."""
-    return re.sub("y+", "yyyy", locale.dateFormat(QLocale.FormatType.ShortFormat))
+_HALF_HOURS = [time(hour, minute) for hour in range(24) for minute in (0, 30)]
 
 
 def to_qdate(day: date) -> QDate:
     return QDate(day.year, day.month, day.day)
 
 
-def to_qtime(at: time) -> QTime:
-    return QTime(at.hour, at.minute, at.second)
-
-
-def _day_in(edit: QDateEdit) -> date:
-    return date(edit.date().year(), edit.date().month(), edit.date().day())
-
-
-def _time_in(edit: QTimeEdit) -> time:
-    return time(edit.time().hour(), edit.time().minute(), edit.time().second())
-
-
-def _prepare(edit: QDateTimeEdit, display_format: str) -> None:
-    # In the machine's zone, Qt would quietly move a time that daylight saving skips.
-    edit.setTimeZone(QTimeZone.utc())
-    edit.setDisplayFormat(display_format)
-    edit.setMinimumWidth(round(em(edit) * 7.5))
-    guard_wheel(edit)
-
-
-def _date_edit() -> QDateEdit:
-    edit = QDateEdit()
-    _prepare(edit, date_format(edit.locale()))
-    edit.setDateRange(QDate(1901, 1, 1), QDate(8999, 12, 31))
-    edit.setCalendarPopup(True)
-    return edit
-
-
-def _time_edit(*, seconds: bool) -> QTimeEdit:
-    edit = QTimeEdit()
-    _prepare(edit, time_format(edit.locale(), seconds=seconds))
-    edit.setWrapping(True)
-    return edit
-
-
-class TimeField(Field[time]):
+class _DateEdit(QDateEdit):
     def __init__(self) -> None:
-        self.edit = _time_edit(seconds=False)
-        super().__init__(self.edit, fill=False)
-        self.edit.timeChanged.connect(self.changed)
+        super().__init__()
+        # In the machine's zone, Qt would trip over a midnight that daylight saving skips.
+        self.setTimeZone(QTimeZone.utc())
+        short = QLocale().dateFormat(QLocale.FormatType.ShortFormat)
+        self.setDisplayFormat(re.sub("y+", "yyyy", short))
+        self.setDateRange(QDate(1901, 1, 1), QDate(8999, 12, 31))
+        self.setCalendarPopup(True)
+        self.setMinimumWidth(em(self) * 8)
+        guard_wheel(self)
 
-    def _show(self, value: time) -> None:
-        self.edit.setTime(to_qtime(value))
+    def day(self) -> date:
+        return date(self.date().year(), self.date().month(), self.date().day())
 
-    def _shown(self) -> time:
-        return _time_in(self.edit)
+
+class TimeField(SuggestingField[time]):
+    """A time of day, to the minute."""
+
+    def __init__(self) -> None:
+        super().__init__(Notation(write_time, read_time), _HALF_HOURS)
+        self.combo.setFixedWidth(em(self) * 8)
 
     def _read(self) -> time:
-        return self._shown()
+        at = super()._read()
+        if at.second:
+            raise InputError(self.tr("For seconds, use a cron expression of six fields."))
+        return at
 
 
 class DateField(Field[date]):
     def __init__(self) -> None:
-        self.edit = _date_edit()
+        self.edit = _DateEdit()
         super().__init__(self.edit, fill=False)
         self.edit.dateChanged.connect(self.changed)
 
@@ -88,7 +64,7 @@ class DateField(Field[date]):
         self.edit.setDate(to_qdate(value))
 
     def _shown(self) -> date:
-        return _day_in(self.edit)
+        return self.edit.day()
 
     def _read(self) -> date:
         return self._shown()
@@ -98,16 +74,16 @@ class MomentField(Field[datetime]):
     """An instant, typed as a wall time. For one that happens twice, it asks which is meant."""
 
     def __init__(self, zone: ZoneInfo) -> None:
-        self.day, self.time = _date_edit(), _time_edit(seconds=True)
-        self.offset = ComboBox()
-        super().__init__(self.day, self.time, self.offset, fill=False)
+        self.day, self.time, self.offset = _DateEdit(), TimeField(), ComboBox()
+        super().__init__(self.day, fill=False)
+        self.put_beside(self.time, self.offset)
         self._zone = zone
-        self.time.setAccessibleName(self.tr("Time"))
+        self.time.set_name(self.tr("Time"))
         self.offset.setAccessibleName(self.tr("Offset from UTC"))
         self.offset.setPlaceholderText(self.tr("Offset"))
         self.offset.setMinimumWidth(em(self) * 8)
         self.day.dateChanged.connect(self._on_edited)
-        self.time.timeChanged.connect(self._on_edited)
+        self.time.changed.connect(self._on_edited)
         self.offset.currentIndexChanged.connect(self.changed)
 
     def set_zone(self, zone: ZoneInfo) -> None:
@@ -117,17 +93,18 @@ class MomentField(Field[datetime]):
             self._offer_offsets()
 
     def _wall(self) -> datetime:
-        return datetime.combine(_day_in(self.day), _time_in(self.time))
+        # Read here, because a moment may have seconds.
+        return datetime.combine(self.day.day(), read_time(self.time.combo.currentText()))
 
     def _show(self, value: datetime) -> None:
         wall = wall_time(value, self._zone)
+        self.time.load(wall.time())
         self.day.setDate(to_qdate(wall))
-        self.time.setTime(to_qtime(wall.time()))
         self._offer_offsets()
         self.offset.setCurrentIndex(value.astimezone(self._zone).fold)
 
     def _shown(self) -> object:
-        return self._wall(), self._zone, self.offset.currentIndex()
+        return self.day.day(), self.time.combo.currentText(), self._zone, self.offset.currentIndex()
 
     def _read(self) -> datetime:
         if self.offset.currentIndex() < 0:
@@ -135,15 +112,13 @@ class MomentField(Field[datetime]):
         return readings(self._wall(), self._zone)[self.offset.currentIndex()]
 
     def _offer_offsets(self) -> None:
-        first, second = (at.astimezone(self._zone) for at in readings(self._wall(), self._zone))
-        repeated = second.fold == 1
-        with QSignalBlocker(self.offset):
+        with QSignalBlocker(self.offset), suppress(InputError):
             self.offset.clear()
-            if repeated:
+            first, second = (at.astimezone(self._zone) for at in readings(self._wall(), self._zone))
+            if second.fold:
                 self.offset.addItem(self.tr("First, {}").format(_offset(first)))
                 self.offset.addItem(self.tr("Second, {}").format(_offset(second)))
-            self.offset.setCurrentIndex(-1)
-        self.offset.setVisible(repeated)
+        self.offset.setVisible(self.offset.count() > 0)
 
     def _on_edited(self) -> None:
         self._offer_offsets()

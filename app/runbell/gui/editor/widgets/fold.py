@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from runbell.gui import theme
 from runbell.gui.editor.widgets.controls import LinkButton
 from runbell.gui.editor.widgets.form import label_width
-from runbell.gui.editor.widgets.layouts import column, gap, row
+from runbell.gui.editor.widgets.layouts import column, em, gap, row
 from runbell.gui.editor.widgets.note import Hint, let_shrink
 
 
@@ -16,6 +16,8 @@ class _Summary(Hint):
         super().__init__()
         self._button = button
         self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop)
+        self.setContentsMargins(0, (button.sizeHint().height() - em(self)) // 2, 0, 0)
         let_shrink(self)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QWidget
+from PySide6.QtWidgets import QFormLayout, QLabel, QWidget
 
-from runbell.gui.editor.widgets.layouts import column, em, gap, row
+from runbell.gui.editor.widgets.layouts import column, control_height, em, gap, row
 from runbell.gui.editor.widgets.note import Heading
 from runbell.gui.editor.widgets.page import Field, Page
 
@@ -14,13 +14,17 @@ def label_width(widget: QWidget) -> int:
     return round(em(widget) * 6.5)
 
 
-def headed(title: str, widget: QWidget) -> QHBoxLayout:
+class Header(QWidget):
     """The first row of a section."""
-    heading = Heading(title)
-    heading.setFixedWidth(label_width(widget))
-    line = row(heading, widget)
-    line.setSpacing(gap(widget))
-    return line
+
+    def __init__(self, title: str, widget: QWidget) -> None:
+        super().__init__()
+        self.title = Heading(title)
+        self.title.setFixedSize(label_width(self), control_height(self))
+        line = row(self.title, widget)
+        line.setSpacing(gap(self))
+        line.setAlignment(self.title, Qt.AlignmentFlag.AlignTop)
+        column(self, line)
 
 
 class Form(QWidget):
@@ -45,6 +49,8 @@ class Form(QWidget):
         label = QLabel(title, self)
         label.setFixedWidth(label_width(self))
         label.setWordWrap(label.sizeHint().width() > label_width(self))
+        if not label.wordWrap():
+            label.setFixedHeight(control_height(self))
         label.setBuddy(widget)
         self._rows.addRow(label, widget)
 

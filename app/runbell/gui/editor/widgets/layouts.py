@@ -17,6 +17,11 @@ def gap(widget: QWidget) -> int:
     return round(em(widget) * 0.45)
 
 
+def control_height(widget: QWidget) -> int:
+    """One height for every one-line control, so that labels line up with all of them."""
+    return round(em(widget) * 1.85)
+
+
 def column(owner: QWidget, *items: QWidget | QLayout, spacing: int | None = None) -> QVBoxLayout:
     """Lay `owner` out from top to bottom, with no margin."""
     layout = QVBoxLayout(owner)

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QHBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QWidget
 
-from runbell.gui.editor.widgets.layouts import column, gap
+from runbell.gui.editor.widgets.layouts import column, control_height, gap
 from runbell.gui.editor.widgets.note import Note
 from runbell.model.errors import InputError
 
@@ -43,6 +43,7 @@ class Field(Page[T]):
         self.row = QHBoxLayout()
         self.row.setSpacing(gap(self))
         for control in controls:
+            control.setMinimumHeight(control_height(self))
             self.row.addWidget(control)
         if not fill:
             self.row.addStretch()
@@ -71,6 +72,8 @@ class Field(Page[T]):
     def put_beside(self, *widgets: QWidget) -> None:
         """Continue the row of a field that does not fill it."""
         for widget in widgets:
+            widget.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+            widget.setMinimumHeight(control_height(self))
             self.row.insertWidget(self.row.count() - 1, widget)
 
     def set_name(self, name: str) -> None:

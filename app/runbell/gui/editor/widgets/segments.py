@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QPen, QWheelEvent
-from PySide6.QtWidgets import QSizePolicy, QTabBar
+from PySide6.QtWidgets import QSizePolicy, QStyle, QTabBar
 
-from runbell.gui.editor.widgets.layouts import em
+from runbell.gui.editor.widgets.layouts import control_height, em
 
 
 class Segments(QTabBar):
@@ -26,7 +26,7 @@ class Segments(QTabBar):
 
     def tabSizeHint(self, index: int) -> QSize:
         text = self.fontMetrics().size(Qt.TextFlag.TextShowMnemonic, self.tabText(index))
-        return QSize(text.width() + em(self), round(em(self) * 1.8))
+        return QSize(text.width() + em(self), control_height(self) + 2)
 
     def minimumTabSizeHint(self, index: int) -> QSize:
         return self.tabSizeHint(index)
@@ -59,5 +59,7 @@ class Segments(QTabBar):
             painter.setBrush(palette.highlight())
             painter.drawRoundedRect(box.adjusted(2, 2, -2, -2), radius - 1, radius - 1)
         painter.setPen((palette.highlightedText() if taken else palette.text()).color())
-        flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextShowMnemonic
+        underlined = self.style().styleHint(QStyle.StyleHint.SH_UnderlineShortcut)
+        mnemonic = Qt.TextFlag.TextShowMnemonic if underlined else Qt.TextFlag.TextHideMnemonic
+        flags = Qt.AlignmentFlag.AlignCenter | mnemonic
         painter.drawText(box, flags, self.tabText(index))

@@ -3,12 +3,20 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QFont, QFontDatabase, QKeyEvent
-from PySide6.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit, QSizePolicy, QWidget
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QFont, QFontDatabase, QKeyEvent, QPainter, QResizeEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QLineEdit,
+    QPlainTextEdit,
+    QStyle,
+    QStyleOptionFrame,
+    QWidget,
+)
 
 from runbell.gui.editor.widgets.controls import ComboBox
-from runbell.gui.editor.widgets.layouts import em
+from runbell.gui.editor.widgets.layouts import control_height, em
 from runbell.gui.editor.widgets.notations import Notation
 from runbell.gui.editor.widgets.page import Field
 
@@ -16,6 +24,8 @@ T = TypeVar("T")
 
 # QLineEdit silently cuts text at 32,767 characters unless told otherwise.
 _LONGEST_LINE = 2**31 - 1
+_BORDER = 2
+_PADDING = 3
 
 
 def code_font(widget: QWidget) -> QFont:
@@ -29,6 +39,7 @@ class LineField(Field[T]):
         self.edit = QLineEdit()
         super().__init__(self.edit)
         self._notation = notation
+        self.edit.setTextMargins(_BORDER, 0, _BORDER, 0)
         self.edit.setMaxLength(_LONGEST_LINE)
         self.edit.setPlaceholderText(placeholder)
         self.edit.textChanged.connect(self.changed)
@@ -56,6 +67,7 @@ class SuggestingField(Field[T]):
         self.combo.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.combo.setCompleter(None)  # type: ignore[arg-type, unused-ignore]
         self.combo.setFixedWidth(em(self) * 12)
+        self.combo.setMaxVisibleItems(12)
         self.combo.addItems([notation.write(value) for value in likely])
         self.edit.setPlaceholderText(placeholder)
         self.combo.editTextChanged.connect(self.changed)
@@ -81,20 +93,28 @@ class GrowingEdit(QPlainTextEdit):
         super().__init__()
         self._fewest_lines = lines
         self.setTabChangesFocus(True)
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        self.document().documentLayout().documentSizeChanged.connect(self._on_resized)
+        self.document().setDocumentMargin(_PADDING)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setViewportMargins(*[_BORDER] * 4)
+        self.textChanged.connect(self._fit)
 
     def text(self) -> str:
         # toPlainText would turn no-break spaces into spaces.
         return self.document().toRawText().replace("\u2029", "\n")
 
     def sizeHint(self) -> QSize:
-        lines = min(max(self.document().lineCount(), self._fewest_lines), self._MOST_LINES)
-        border = round(self.document().documentMargin()) + self.frameWidth()
-        return QSize(em(self) * 10, lines * (self.fontMetrics().lineSpacing() + 1) + 2 * border)
+        return QSize(em(self) * 10, self.minimumHeight())
 
-    def minimumSizeHint(self) -> QSize:
-        return self.sizeHint()
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() is QEvent.Type.Paint:
+            self._paint_frame()
+        elif event.type() in (QEvent.Type.FocusIn, QEvent.Type.FocusOut):
+            self.update()
+        return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
@@ -105,13 +125,31 @@ class GrowingEdit(QPlainTextEdit):
         else:
             event.ignore()
 
-    def _on_resized(self) -> None:
-        overflows = self.document().lineCount() > self._MOST_LINES
+    def _paint_frame(self) -> None:
+        """That of a line edit, which unlike its own shows the focus."""
+        option = QStyleOptionFrame()
+        option.initFrom(self)
+        option.lineWidth = 1  # type: ignore[attr-defined, unused-ignore]
+        with QPainter(self) as painter:
+            self.style().drawPrimitive(QStyle.PrimitiveElement.PE_PanelLineEdit, option, painter)
+
+    def _fit(self) -> None:
+        lines = max(self._count_lines(), self._fewest_lines)
         policy = Qt.ScrollBarPolicy
         self.setVerticalScrollBarPolicy(
-            policy.ScrollBarAsNeeded if overflows else policy.ScrollBarAlwaysOff
+            policy.ScrollBarAlwaysOn if lines > self._MOST_LINES else policy.ScrollBarAlwaysOff
         )
-        self.updateGeometry()
+        text = min(lines, self._MOST_LINES) * (self.fontMetrics().lineSpacing() + 1)
+        self.setFixedHeight(max(text + 2 * (_BORDER + _PADDING), control_height(self)))
+
+    def _count_lines(self) -> int:
+        """As they are wrapped, up to a little over the most that are shown."""
+        lines, block = 0, self.document().firstBlock()
+        while block.isValid() and lines <= self._MOST_LINES:
+            # Asking for its size has the block laid out.
+            self.blockBoundingRect(block)
+            lines, block = lines + block.lineCount(), block.next()
+        return lines
 
 
 class TextField(Field[T]):

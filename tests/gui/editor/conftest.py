@@ -1,0 +1,88 @@
+import pytest
+from PySide6.QtCore import QCoreApplication, QEvent, QLocale
+
+from runbell import Scheduler
+from runbell.gui.backend import Backend
+from runbell.gui.editor.dialog import TaskDialog
+from runbell.system.login import login_path
+from tests.gui.editor.driver import Driver
+from tests.support import VirtualClock
+
+
+def pytest_itemcollected(item):
+    # The offscreen platform warns of each thing that it cannot do for want of a window manager.
+    item.add_marker(pytest.mark.qt_log_ignore("This plugin does not support", extend=True))
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch):
+    """The home folder of a user in Britain, whose login shell has a PATH of its own."""
+    folder = tmp_path / "user"
+    folder.mkdir()
+    (folder / ".profile").write_text("export PATH=/from/profile:/usr/bin:/bin\n")
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("SHELL", "/bin/sh")
+    login_path.cache_clear()
+    before = QLocale()
+    QLocale.setDefault(QLocale("en_GB"))
+    yield folder
+    QLocale.setDefault(before)
+    login_path.cache_clear()
+
+
+@pytest.fixture
+def clock():
+    """It is Monday 4 January 2027, 01:00 in Berlin."""
+    return VirtualClock(zone="Europe/Berlin")
+
+
+@pytest.fixture
+def scheduler(clock):
+    made = Scheduler(clock=clock)
+    yield made
+    made.stop()
+
+
+@pytest.fixture
+def backend(scheduler):
+    made = Backend(scheduler)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def open_editor(qtbot, backend):
+    dialogs = []
+
+    def open_editor(task=None, replacing=None):
+        dialog = TaskDialog(backend, task=task, replacing=replacing)
+        dialogs.append(dialog)
+        with qtbot.waitActive(dialog):
+            dialog.open()
+        return Driver(qtbot, dialog)
+
+    yield open_editor
+    for dialog in dialogs:
+        dialog.hide()
+        dialog.deleteLater()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def editor(open_editor):
+    """A new task, with a name and a command typed in."""
+    driver = open_editor()
+    driver.type("Name", "job")
+    driver.type("Command", "true")
+    return driver
+
+
+@pytest.fixture
+def edit(scheduler, open_editor):
+    """Store a task, and open it for editing."""
+
+    def edit(task):
+        scheduler.add(task)
+        return open_editor(scheduler.task(task.name).task, task.name)
+
+    return edit

@@ -1,0 +1,124 @@
+"""Use the editor as a person would: find controls by their names, click them and type."""
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QComboBox,
+    QMessageBox,
+    QPlainTextEdit,
+    QTabBar,
+    QWidget,
+)
+
+from runbell.gui.editor.widgets.note import Note
+from runbell.gui.editor.widgets.page import Field
+from runbell.gui.theme import Tone
+
+CONTROL = Qt.KeyboardModifier.ControlModifier
+PATIENCE_MS = 20_000
+
+
+def plain(title):
+    return title.replace("&", "")
+
+
+class Driver:
+    def __init__(self, qtbot, dialog):
+        self.dialog = dialog
+        self.preview = dialog.preview
+        self.saved = []
+        self._qtbot = qtbot
+        dialog.saved.connect(self.saved.append)
+
+    def visible(self, kind):
+        return [child for child in self.dialog.findChildren(kind) if child.isVisible()]
+
+    def control(self, name):
+        """The newest visible control of that accessible name."""
+        return [child for child in self.visible(QWidget) if child.accessibleName() == name][-1]
+
+    def text(self, name):
+        control = self.control(name)
+        return control.currentText() if isinstance(control, QComboBox) else control.text()
+
+    def type(self, name, text):
+        control = self.control(name)
+        control.setFocus()
+        QTest.keyClick(control, Qt.Key.Key_A, CONTROL)
+        if text.isascii() and text.isprintable() and text:
+            QTest.keyClicks(control, text)
+        elif isinstance(control, QPlainTextEdit):
+            control.insertPlainText(text)
+        else:
+            (control.lineEdit() if isinstance(control, QComboBox) else control).insert(text)
+        if popup := QApplication.activePopupWidget():
+            popup.hide()
+
+    def press(self, key, modifier=Qt.KeyboardModifier.NoModifier):
+        QTest.keyClick(self.dialog.focusWidget(), key, modifier)
+
+    def choose(self, name, title):
+        combo = self.control(name)
+        assert combo.findText(title) >= 0
+        combo.setCurrentIndex(combo.findText(title))
+
+    def click(self, title):
+        # What has just been shown has no size until its layout has run.
+        QApplication.processEvents()
+        buttons = self.visible(QAbstractButton)
+        button = [b for b in buttons if title in (plain(b.text()), b.accessibleName())][-1]
+        QTest.mouseClick(button, Qt.MouseButton.LeftButton, pos=QPoint(6, button.height() // 2))
+
+    def pick(self, title):
+        """Click a kind of action or of trigger."""
+        ((bar, index),) = (
+            (bar, index)
+            for bar in self.visible(QTabBar)
+            for index in range(bar.count())
+            if plain(bar.tabText(index)) == title
+        )
+        QTest.mouseClick(bar, Qt.MouseButton.LeftButton, pos=bar.tabRect(index).center())
+
+    def kind(self, of="trigger"):
+        bar = self.control(f"Kind of {of}")
+        return plain(bar.tabText(bar.currentIndex()))
+
+    def wait(self, condition):
+        self._qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+        return condition()
+
+    def wait_for_words(self, words):
+        self.wait(lambda: self.preview.words.text() == words)
+
+    def notes(self, tone):
+        return [note for note in self.visible(Note) if note.tone is tone]
+
+    def note(self, tone):
+        """Wait for the one note in that tone. Return the name of its field, and its sentence."""
+        (note,) = self.wait(lambda: self.notes(tone))
+        field = note.parentWidget()
+        if not isinstance(field, Field):
+            return None, note.text()
+        return field.accessibleName() or field.focusProxy().accessibleName(), note.text()
+
+    def complaint(self):
+        return self.note(Tone.BAD)
+
+    def question(self):
+        return next((box.text() for box in self.visible(QMessageBox)), None)
+
+    def save(self):
+        self.click("Save")
+        self.wait(lambda: self.saved or self.notes(Tone.BAD))
+        assert self.saved, self.complaint()
+        return self.saved[0]
+
+    def fail_to_save(self):
+        self.click("Save")
+        self.wait(self.dialog.save_button.isEnabled)
+        complaint = self.complaint()
+        assert self.dialog.isVisible()
+        assert not self.saved
+        return complaint

@@ -1,0 +1,92 @@
+from datetime import timedelta
+
+import pytest
+from PySide6.QtCore import QDate
+
+from runbell.gui.theme import Tone
+from runbell.model.actions import Remind
+from runbell.model.record import TaskState
+from runbell.model.task import Missed, Notify, Overlap, Task
+from runbell.model.triggers import Cron
+from tests.support import utc
+
+TEA = Task("tea", Cron("0 16 * * *"), Remind("Tea"))
+
+
+@pytest.fixture
+def editor(open_editor):
+    driver = open_editor(TEA)
+    driver.click("Options")
+    return driver
+
+
+def test_every_policy_can_be_set_and_is_stated_in_one_sentence(editor):
+    editor.choose("If missed", "Skip the missed times")
+    editor.type("Latest start", "2h")
+    editor.choose("If still running", "Queue one run behind it")
+    editor.choose("Jitter", "5 minutes")
+    editor.type("Timeout", "90s")
+    editor.type("Retries", "3")
+    editor.type("Retry delay", "1m")
+    editor.click("Run it again if a crash interrupts it")
+    editor.choose("Notify me", "Never")
+    editor.type("Warn after", "48h")
+    editor.type("Tags", "home, 夜")
+    summary = editor.dialog.form.options.summary.text()
+    task = editor.save()
+    assert task == Task(
+        TEA.name,
+        TEA.triggers,
+        TEA.action,
+        missed=Missed.SKIP,
+        latest=timedelta(hours=2),
+        overlap=Overlap.QUEUE,
+        jitter=timedelta(minutes=5),
+        timeout=timedelta(seconds=90),
+        retries=3,
+        retry_delay=timedelta(minutes=1),
+        safe_to_repeat=True,
+        notify=Notify.NEVER,
+        warn_after=timedelta(days=2),
+        tags=("home", "夜"),
+    )
+    assert summary == f"{task.describe_policies()} Tagged home, 夜."
+
+
+def test_a_wrong_policy_is_shown_though_it_was_folded_away(editor):
+    editor.type("Timeout", "0s")
+    editor.click("Options")
+    assert editor.fail_to_save() == ("Timeout", "The timeout must be at least 0.001 seconds.")
+
+
+def test_policies_at_odds_are_mended_by_changing_either(editor):
+    editor.type("Latest start", "1m")
+    editor.type("Jitter", "5m")
+    assert editor.fail_to_save()[0] == "Jitter"
+    editor.type("Latest start", "1h")
+    assert not editor.notes(Tone.BAD)
+
+
+def test_a_new_task_can_start_paused(editor, scheduler):
+    editor.choose("Starts", "Paused, until I resume it")
+    editor.save()
+    record = scheduler.task("tea")
+    assert (record.state, record.progress.paused_until) == (TaskState.PAUSED, None)
+
+
+def test_a_new_task_can_be_paused_until_a_time_that_is_to_come(editor, scheduler):
+    editor.choose("Starts", "Paused, until a set time")
+    editor.control("Until").setDate(QDate(2027, 1, 1))
+    assert editor.fail_to_save()[0] == "Until"
+    assert scheduler.tasks() == []
+    editor.control("Until").setDate(QDate(2027, 2, 1))
+    editor.save()
+    assert scheduler.task("tea").progress.paused_until == utc("2027-02-01T02:00+01:00")
+
+
+def test_editing_a_paused_task_leaves_it_paused(edit, scheduler):
+    editor = edit(TEA)
+    scheduler.pause("tea")
+    editor.type("At", "1700")
+    editor.save()
+    assert scheduler.task("tea").state is TaskState.PAUSED
