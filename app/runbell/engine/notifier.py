@@ -1,12 +1,14 @@
 """Send stored notices to the desktop."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from runbell.engine.parts import Parts
 from runbell.model.notice import Notice
 from runbell.system.notifications import has_notification_bus, show_notification
+from runbell.system.summons import Place, WindowPost
 
 _MOST_AT_ONCE = 4
 
@@ -15,8 +17,14 @@ def send_notices(parts: Parts, unstored: Sequence[Notice] = ()) -> None:
     """With no desktop here they stay unsent, for a window that has one."""
     if not (parts.settings.notifications and has_notification_bus()):
         return
+    window = WindowPost(parts.home)
     for notice in gathered(unstored or parts.store.take_unsent_notices()):
-        show_notification(notice.title, notice.body, trouble=notice.trouble)
+        on_click = partial(window.summon, place_of(notice)) if window.holder() else None
+        show_notification(notice.title, notice.body, trouble=notice.trouble, on_click=on_click)
+
+
+def place_of(notice: Notice) -> Place | None:
+    return None if notice.task_id is None else Place(notice.task_id, notice.run_number)
 
 
 def gathered(notices: Sequence[Notice]) -> Sequence[Notice]:
@@ -31,5 +39,6 @@ def gathered(notices: Sequence[Notice]) -> Sequence[Notice]:
             title=f"{len(notices):,} notices from Runbell",
             body="\n".join([*titles, more]),
             trouble=any(notice.trouble for notice in notices),
+            task_id=None,
         )
     ]

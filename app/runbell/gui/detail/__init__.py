@@ -1,0 +1,1 @@
+"""The pane that explains one task: its history, durations and output."""

@@ -1,0 +1,61 @@
+"""One task's runs, newest first."""
+
+from datetime import timedelta
+
+from PySide6.QtCore import QCoreApplication, QObject
+
+from runbell.gui import moments
+from runbell.gui.looks import run_look
+from runbell.gui.widgets.rows import Cell, RowModel
+from runbell.model.run import Origin, Run, RunState
+from runbell.planning.explain import Explainer
+from runbell.system.clock import Clock
+
+_NOTICEABLY_LATE = timedelta(seconds=2)
+
+
+class HistoryModel(RowModel[Run]):
+    def __init__(self, clock: Clock, parent: QObject | None = None) -> None:
+        titles = [
+            QCoreApplication.translate("HistoryModel", "Due"),
+            QCoreApplication.translate("HistoryModel", "Result"),
+        ]
+        super().__init__(titles, parent)
+        self.scheduling = True
+        self._clock = clock
+
+    def show_runs(self, runs: list[Run]) -> None:
+        if list(map(self.key, runs)) != list(map(self.key, self.rows)):
+            self.set_rows(runs)
+        for place, run in enumerate(runs):
+            if run != self.rows[place]:
+                self.update_row(place, run)
+
+    def key(self, row: Run) -> tuple[int, int]:
+        return row.task_id, row.number
+
+    def cell(self, row: Run, column: int) -> Cell:
+        if column == 0:
+            return Cell(moments.moment(row.due, self._clock.zone(), self._clock.now()))
+        look = run_look(row.state)
+        return Cell(look.words, look.icon, look.tone, " · ".join(self._remarks(row)))
+
+    def tip(self, row: Run, column: int) -> str:
+        return self.explain(row)
+
+    def explain(self, run: Run) -> str:
+        return Explainer(self._clock.now(), self._clock.zone(), scheduling=self.scheduling).run(run)
+
+    def _remarks(self, run: Run) -> list[str]:
+        remarks = [] if run.duration is None else [moments.duration(run.duration)]
+        if run.count > 1:
+            remarks.append(self.tr("{0} times").format(f"{run.count:,}"))
+        if run.attempt > 1:
+            remarks.append(self.tr("attempt {0}").format(run.attempt))
+        elif run.started and run.started - run.due > _NOTICEABLY_LATE:
+            remarks.append(self.tr("{0} late").format(moments.length(run.started - run.due)))
+        if run.origin is Origin.REQUEST:
+            remarks.append(self.tr("on request"))
+        if run.reason and run.state is not RunState.SUCCEEDED:
+            remarks.append(run.reason)
+        return remarks

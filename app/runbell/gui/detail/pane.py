@@ -1,0 +1,100 @@
+"""Everything about the selected task."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QStackedWidget
+
+from runbell.gui import moments
+from runbell.gui.backend import Backend
+from runbell.gui.detail.runs import RunBrowser
+from runbell.gui.detail.summary import Summary
+from runbell.gui.tasks.entry import Entry
+from runbell.gui.theme import Tone
+from runbell.gui.timers import single_shot
+from runbell.gui.widgets.frames import down, panel, rule
+from runbell.gui.widgets.labels import LineLabel
+from runbell.model.errors import RunbellError
+from runbell.model.run import Run
+from runbell.planning.schedule import forecast
+from runbell.scheduler import Scheduler
+
+_NEXT_TIMES = 3
+_REST_MS = 100
+
+
+class _Story(NamedTuple):
+    why: str
+    next_times: list[str]
+    runs: list[Run]
+    scheduling: bool
+
+
+class DetailPane(QStackedWidget):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__()
+        self.summary = Summary()
+        self.runs = RunBrowser(backend)
+        self.hint = LineLabel(tone=Tone.MUTED)
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._backend = backend
+        self._entry: Entry | None = None
+        self._stale = False
+        self._busy = False
+        self._resting = single_shot(self, _REST_MS, self._on_rested)
+        self._page = panel(down(self.summary, rule(), (self.runs, 1)))
+        self.addWidget(self.hint)
+        self.addWidget(self._page)
+        self.show_tasks([])
+
+    def show_tasks(self, entries: Sequence[Entry]) -> None:
+        shown, self._entry = self._entry, entries[0] if len(entries) == 1 else None
+        if self._entry is None:
+            several = self.tr("{0} tasks are selected.").format(len(entries))
+            none = self.tr("Select a task to see its history and output.")
+            self.hint.setText(several if entries else none)
+            self.setCurrentWidget(self.hint)
+            self.runs.show_runs([], scheduling=True)
+        elif self._entry is not shown:
+            self.refresh()
+
+    def refresh(self) -> None:
+        """One reading is under way at most, however fast the task or the selection changes."""
+        self._stale = self._busy
+        if self._entry and not self._busy:
+            self._busy = True
+            entry = self._entry
+            self._backend.call(
+                self,
+                partial(_read_story, entry),
+                partial(self._on_read, entry),
+                partial(self._on_failed, entry),
+            )
+
+    def _on_read(self, entry: Entry, story: _Story) -> None:
+        self._resting.start()
+        if self._entry and self._entry.id == entry.id:
+            self.summary.show_task(entry, story.why, story.next_times)
+            self.runs.show_runs(story.runs, scheduling=story.scheduling)
+            self.setCurrentWidget(self._page)
+
+    def _on_failed(self, entry: Entry, error: RunbellError) -> None:
+        self._on_read(entry, _Story(str(error), [], [], scheduling=True))
+
+    def _on_rested(self) -> None:
+        self._busy = False
+        if self._stale:
+            self.refresh()
+
+
+def _read_story(entry: Entry, scheduler: Scheduler) -> _Story:
+    now, zone = scheduler.clock.now(), scheduler.clock.zone()
+    upcoming = forecast(entry.record, now, zone, _NEXT_TIMES)
+    return _Story(
+        scheduler.why(entry.name),
+        [moments.moment(due, zone, now) for due in upcoming],
+        scheduler.runs(entry.name),
+        scheduling=scheduler.pid() is not None,
+    )

@@ -1,0 +1,86 @@
+"""A task's history beside the chosen run's story and output."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
+
+from runbell.gui.backend import Backend
+from runbell.gui.detail.chart import DurationChart
+from runbell.gui.detail.history import HistoryModel
+from runbell.gui.detail.output import OutputView
+from runbell.gui.widgets.frames import Splitter, down, panel, rule
+from runbell.gui.widgets.labels import ProseLabel
+from runbell.gui.widgets.table import PADDING, RowTable
+from runbell.model.run import Run, RunState
+
+
+class RunBrowser(QWidget):
+    """Keeps to the latest run, until the user chooses another."""
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__()
+        self.chosen: Run | None = None
+        self.model = HistoryModel(backend.clock, self)
+        self.table = RowTable(self.model, self.tr("History"))
+        self.chart = DurationChart()
+        self.story = ProseLabel(most_lines=4)
+        self.output = OutputView(backend)
+        self._pinned: tuple[int, int] | None = None
+        self._arranging = False
+        self.table.set_empty_text(self.tr("No runs yet."))
+        self.table.selectionModel().selectionChanged.connect(self._on_selection_changed)
+        self.chart.run_clicked.connect(self._on_run_clicked)
+        self.story.setContentsMargins(PADDING, 6, PADDING, 6)
+        self._run_pane = panel(down(self.story, rule(), (self.output, 1)))
+        history = panel(down((self.table, 1), self.chart))
+        self.splitter = Splitter(Qt.Orientation.Horizontal, history, self._run_pane)
+        self.splitter.setSizes([1000, 1000])
+        self.setLayout(down(self.splitter))
+
+    def show_runs(self, runs: list[Run], *, scheduling: bool) -> None:
+        self._arranging = True
+        self.model.scheduling = scheduling
+        self.model.show_runs(runs)
+        self._arranging = False
+        self._run_pane.setVisible(bool(runs))
+        self._fit_dates()
+        self._choose()
+
+    def open_run(self, task_id: int, number: int | None) -> None:
+        """Choose that run, now or once its task is shown. With no number, keep to the latest."""
+        self._pinned = None if number is None else (task_id, number)
+        self._choose()
+
+    def _on_run_clicked(self, run: Run) -> None:
+        self.open_run(run.task_id, run.number)
+
+    def _on_selection_changed(self) -> None:
+        rows = self.table.selectionModel().selectedRows()
+        if rows and not self._arranging:
+            run = self.model.rows[rows[0].row()]
+            self.open_run(run.task_id, None if run is self._latest() else run.number)
+
+    def _choose(self) -> None:
+        place = self.model.place(self._pinned)
+        before = self.chosen
+        run = self.chosen = self._latest() if place is None else self.model.rows[place]
+        self.story.setText(self.model.explain(run) if run else "")
+        self.chart.show_runs(self.model.rows, run)
+        self.output.show_run(run)
+        if run and not (before and before.id == run.id):
+            self._arranging = True
+            index = self.model.index(self.model.rows.index(run), 0)
+            self.table.setCurrentIndex(index)
+            self.table.scrollTo(index)
+            self._arranging = False
+
+    def _latest(self) -> Run | None:
+        """One that is running says more than the due times that it has blocked since."""
+        runs = self.model.rows
+        running = (run for run in runs if run.state is RunState.RUNNING)
+        return next(running, runs[0] if runs else None)
+
+    def _fit_dates(self) -> None:
+        runs = self.model.rows
+        samples = [self.model.cell(run, 0).text for run in (*runs[:3], *runs[-3:])]
+        widest = max(map(self.fontMetrics().horizontalAdvance, samples), default=100)
+        self.table.setColumnWidth(0, widest + 3 * PADDING)

@@ -1,0 +1,1 @@
+"""The small dialogs. The task editor has a package of its own."""

@@ -1,0 +1,62 @@
+"""Ask when a pause is to end."""
+
+from datetime import datetime
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QLabel, QWidget
+
+from runbell.gui import moments
+from runbell.gui.widgets.frames import down
+from runbell.gui.widgets.labels import ProseLabel
+from runbell.model.errors import InputError
+from runbell.model.times import parse_time
+from runbell.system.clock import Clock
+
+# Not translated: these are what `parse_time` reads.
+_SUGGESTIONS = ("tomorrow 9:00", "in 1 hour", "in 4 hours", "monday 9:00", "in 1 week")
+
+
+class PauseUntilDialog(QDialog):
+    chosen = Signal(object)
+
+    def __init__(self, clock: Clock, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle(self.tr("Pause until"))
+        self._clock = clock
+        self.time = QComboBox()
+        self.time.setEditable(True)
+        self.time.addItems(_SUGGESTIONS)
+        self.time.setCompleter(None)  # type: ignore[arg-type]
+        self.reading = ProseLabel(most_lines=3)
+        line = self.fontMetrics().height()
+        self.reading.setFixedSize(line * 26, line * 3)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.pause = buttons.addButton(self.tr("Pause"), QDialogButtonBox.ButtonRole.AcceptRole)
+        self.pause.setDefault(True)
+        label = QLabel(self.tr("Pause &until a time such as 18:00, 2027-04-07 9:00 or in 3 days:"))
+        label.setBuddy(self.time)
+        self.setLayout(down(label, self.time, self.reading, buttons, spacing=8, margins=(16, 14)))
+        buttons.accepted.connect(self._on_confirmed)
+        buttons.rejected.connect(self.reject)
+        self.time.editTextChanged.connect(self._read)
+        self.time.setFocus()
+        self._read()
+
+    def _read(self) -> datetime | None:
+        now, zone = self._clock.now(), self._clock.zone()
+        until = None
+        try:
+            typed = parse_time(self.time.currentText(), now, zone)
+            until = typed if typed > now else None
+            told = self.tr("The pause ends: {0}.") if until else self.tr("{0} is in the past.")
+            self.reading.setText(told.format(moments.moment(typed, zone, now)))
+        except InputError as error:
+            self.reading.setText(str(error))
+        self.pause.setEnabled(until is not None)
+        return until
+
+    def _on_confirmed(self) -> None:
+        if until := self._read():
+            self.chosen.emit(until)
+            self.accept()

@@ -1,0 +1,154 @@
+"""The settings: those of `settings.toml`, and the window's appearance."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QLayout,
+    QLineEdit,
+    QWidget,
+)
+
+from runbell.gui.backend import Backend
+from runbell.gui.memory import Appearance
+from runbell.gui.plain import PlainLabel
+from runbell.gui.theme import Tone
+from runbell.gui.widgets.frames import across, down, rule
+from runbell.gui.widgets.labels import LineLabel
+from runbell.model.durations import describe_duration, parse_duration
+from runbell.model.errors import InputError, RunbellError
+from runbell.system.settings import Settings, load_settings
+from runbell.system.settings_file import change_settings
+
+
+class _Field(NamedTuple):
+    label: str
+    widget: QWidget
+    load: Callable[[Any], object]
+    value: Callable[[], object]
+
+
+class SettingsDialog(QDialog):
+    saved = Signal(object, bool)
+    """With the appearance, and whether the file has changed."""
+
+    def __init__(self, backend: Backend, appearance: Appearance, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle(self.tr("Settings"))
+        self._backend = backend
+        self._loaded: dict[str, object] = {}
+        self.appearance = QComboBox()
+        self.appearance.addItems([self.tr("As the system"), self.tr("Light"), self.tr("Dark")])
+        self.appearance.setCurrentIndex(list(Appearance).index(appearance))
+        self.fields = self._make_fields()
+        self.problem = PlainLabel()
+        self.problem.hide()
+        standard = QDialogButtonBox.StandardButton
+        self.buttons = QDialogButtonBox(standard.Save | standard.Cancel)
+        self.buttons.accepted.connect(self._save)
+        self.buttons.rejected.connect(self.reject)
+        layout = down(self._make_form(), self.problem, self.buttons, spacing=14, margins=(18, 16))
+        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
+        self.setLayout(layout)
+        backend.call(self, lambda s: load_settings(s.home.settings, {}), self._load, self._complain)
+
+    def _make_fields(self) -> dict[str, _Field]:
+        notify, delay = QCheckBox(self.tr("Show on the desktop")), QLineEdit()
+        return {
+            "notifications": _Field(
+                self.tr("&Notifications:"), notify, notify.setChecked, notify.isChecked
+            ),
+            "workers": _number(self.tr("&Runs at once:"), 1, 1000),
+            "catch_up_delay": _Field(
+                self.tr("&Wait before catching up:"),
+                delay,
+                lambda length: delay.setText(describe_duration(length)),
+                lambda: describe_duration(parse_duration(delay.text())),
+            ),
+            "history_limit": _number(
+                self.tr("&History kept per task:"), 1, 10**9, self.tr(" runs")
+            ),
+            "run_output_mb": _number(
+                self.tr("&Output kept per run:"), 0.001, 10**9, self.tr(" MB")
+            ),
+            "total_output_mb": _number(
+                self.tr("Output kept in a&ll:"), 0.001, 10**9, self.tr(" MB")
+            ),
+        }
+
+    def _make_form(self) -> QFormLayout:
+        form = QFormLayout()
+        form.setHorizontalSpacing(14)
+        form.setVerticalSpacing(8)
+        form.addRow(self.tr("&Appearance:"), self.appearance)
+        form.addRow(down(rule(), margins=(0, 6)))
+        for name, field in self.fields.items():
+            field.widget.setEnabled(False)
+            form.addRow(field.label, field.widget)
+            if variable := _overriding_variable(name):
+                told = self.tr("Set by the variable {0}").format(variable)
+                form.addRow("", across(LineLabel(told, Tone.MUTED)))
+        when = self.tr("These apply the next time Runbell, or “runbell serve”, is started.")
+        form.addRow(down(LineLabel(when, Tone.MUTED), margins=(0, 4)))
+        return form
+
+    def _load(self, settings: Settings) -> None:
+        for name, field in self.fields.items():
+            field.load(getattr(settings, name))
+            field.widget.setEnabled(not _overriding_variable(name))
+            self._loaded[name] = field.value()
+
+    def _save(self) -> None:
+        try:
+            values = {name: self.fields[name].value() for name in self._loaded}
+        except InputError as error:
+            self._complain(error)
+            return
+        changes = {name: value for name, value in values.items() if value != self._loaded[name]}
+        if not changes:
+            self._finish(has_changed=False)
+            return
+        self._backend.call(
+            self,
+            lambda scheduler: change_settings(scheduler.home.settings, changes),
+            lambda _: self._finish(has_changed=True),
+            self._complain,
+        )
+
+    def _finish(self, *, has_changed: bool) -> None:
+        self.saved.emit(list(Appearance)[self.appearance.currentIndex()], has_changed)
+        self.accept()
+
+    def _complain(self, error: RunbellError) -> None:
+        self.problem.setText(str(error))
+        self.problem.show()
+
+
+class _NumberBox(QDoubleSpinBox):
+    def textFromValue(self, value: float) -> str:
+        """Without the zeros that a fixed number of decimals would add."""
+        return f"{value:.3f}".rstrip("0").rstrip(".").replace(".", self.locale().decimalPoint())
+
+
+def _number(label: str, least: float, most: float, unit: str = "") -> _Field:
+    box = _NumberBox()
+    box.setDecimals(0 if least >= 1 else 3)
+    box.setSuffix(unit)
+    box.setRange(least, most)
+    return _Field(
+        label, box, box.setValue, lambda: int(box.value()) if box.value() % 1 == 0 else box.value()
+    )
+
+
+def _overriding_variable(setting: str) -> str | None:
+    variable = f"RUNBELL_{setting.upper()}"
+    return variable if os.environ.get(variable) else None

@@ -1,0 +1,71 @@
+"""Keep the home scheduled: here when it is free, and here again when another scheduler ends."""
+
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+from PySide6.QtCore import QObject, Signal
+
+from runbell.gui.backend import Backend
+from runbell.gui.timers import single_shot
+from runbell.model.errors import AlreadyRunningError, RunbellError
+from runbell.scheduler import Scheduler
+
+_LOOK_EVERY_MS = 1000
+
+
+class Duty(Struct, frozen=True):
+    """Who is scheduling."""
+
+    here: bool = False
+    other_pid: int | None = None
+    problem: str | None = None
+
+    @property
+    def is_on(self) -> bool:
+        return self.here or self.other_pid is not None
+
+
+class Keeper(QObject):
+    changed = Signal()
+    zone_changed = Signal()
+
+    def __init__(self, backend: Backend, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.duty = Duty()
+        self._backend = backend
+        self._zone = backend.clock.zone()
+        self._retired = False
+        self._timer = single_shot(self, _LOOK_EVERY_MS, self._look)
+        self._look()
+
+    def retire(self) -> None:
+        """Start no scheduler from now on."""
+        self._retired = True
+        self._timer.stop()
+
+    def _look(self) -> None:
+        self._backend.call(self, _take_duty, self._on_looked, self._on_failed)
+
+    def _on_failed(self, error: RunbellError) -> None:
+        self._on_looked((Duty(problem=str(error)), self._zone))
+
+    def _on_looked(self, found: tuple[Duty, ZoneInfo]) -> None:
+        duty, zone = found
+        if duty != self.duty:
+            self.duty = duty
+            self.changed.emit()
+        if zone.key != self._zone.key:
+            self._zone = zone
+            self.zone_changed.emit()
+        if not self._retired:
+            self._timer.start()
+
+
+def _take_duty(scheduler: Scheduler) -> tuple[Duty, ZoneInfo]:
+    try:
+        scheduler.start()
+    except AlreadyRunningError:
+        # With no engine in this process, nobody else notices that the zone has changed.
+        scheduler.clock.refresh_zone()
+        return Duty(other_pid=scheduler.pid()), scheduler.clock.zone()
+    return Duty(here=True), scheduler.clock.zone()

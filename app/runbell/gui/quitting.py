@@ -1,0 +1,99 @@
+"""Quit, after asking what is to become of running jobs."""
+
+import threading
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtWidgets import QDialog, QProgressBar, QPushButton, QWidget
+
+from runbell.gui.backend import Backend
+from runbell.gui.catalog import Catalog
+from runbell.gui.dialogs.messages import ask
+from runbell.gui.keeper import Keeper
+from runbell.gui.plain import PlainLabel
+from runbell.gui.widgets.frames import across, down
+from runbell.model.wording import shortened
+from runbell.scheduler import Scheduler
+
+_NAMES_SHOWN = 5
+_LONGEST_NAME = 50
+
+
+class Quitter(QObject):
+    attention_needed = Signal()
+    finished = Signal()
+
+    _stopped = Signal()
+
+    def __init__(self, backend: Backend, catalog: Catalog, keeper: Keeper, window: QWidget) -> None:
+        super().__init__(window)
+        self.waiting: WaitingDialog | None = None
+        self._backend = backend
+        self._catalog = catalog
+        self._keeper = keeper
+        self._window = window
+        self._stopped.connect(self.finished, Qt.ConnectionType.QueuedConnection)
+
+    def ask(self) -> None:
+        running = [entry.name for entry in self._catalog.entries.values() if entry.record.running]
+        if not (running and self._keeper.duty.here):
+            self.stop_jobs()
+            return
+        self.attention_needed.emit()
+        if self.waiting is None:
+            answers = {
+                self.tr("Wait, then quit"): self._wait_for_jobs,
+                self.tr("Stop and quit"): self.stop_jobs,
+            }
+            ask(self._window, self._question(running), answers)
+
+    def stop_jobs(self) -> None:
+        self._window.hide()
+        if self.waiting:
+            self.waiting.hide()
+        self._end(wait=False)
+
+    def _question(self, running: list[str]) -> str:
+        names = [shortened(name, _LONGEST_NAME) for name in running[:_NAMES_SHOWN]]
+        if len(running) > len(names):
+            names.append(self.tr("and {0} more").format(len(running) - len(names)))
+        listing = "\n  • ".join([self.tr("Still running:"), *names])
+        return f"{listing}\n\n" + self.tr("Let the work finish before quitting, or stop it now?")
+
+    def _wait_for_jobs(self) -> None:
+        self.waiting = WaitingDialog(self.stop_jobs, self._window)
+        self.waiting.open()
+        self._end(wait=True)
+
+    def _end(self, *, wait: bool) -> None:
+        """Stopping can take hours, so it has a thread of its own. It follows any earlier start."""
+
+        def stop(scheduler: Scheduler) -> None:
+            try:
+                scheduler.stop(wait=wait)
+            finally:
+                self._stopped.emit()
+
+        self._keeper.retire()
+        self._backend.call(
+            self, lambda s: threading.Thread(target=stop, args=(s,), daemon=True).start()
+        )
+
+
+class WaitingDialog(QDialog):
+    def __init__(self, stop_jobs: Callable[[], None], parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(self.tr("Quitting"))
+        self.stop = QPushButton(self.tr("Stop and quit"))
+        self.stop.setAutoDefault(False)
+        self.stop.clicked.connect(stop_jobs)
+        told = self.tr("Runbell starts nothing more, and will quit when the running work ends.")
+        busy = QProgressBar()
+        busy.setMaximum(0)
+        busy.setTextVisible(False)
+        busy.setAccessibleName(self.tr("Waiting"))
+        parts = (PlainLabel(told, wrap=False), busy, across(None, self.stop))
+        self.setLayout(down(*parts, spacing=12, margins=(18, 16)))
+
+    def reject(self) -> None:
+        """Scheduling has ended, so there is no window to go back to."""

@@ -1,0 +1,28 @@
+"""Hear SIGINT and SIGTERM while Qt's event loop is running."""
+
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from PySide6.QtCore import QSocketNotifier
+
+
+@contextmanager
+def on_termination(do: Callable[[], object]) -> Iterator[None]:
+    """Python runs a handler only when it has control, so a signal also wakes the loop."""
+    heard, told = socket.socketpair()
+    with heard, told:
+        told.setblocking(False)
+        notifier = QSocketNotifier(heard.fileno(), QSocketNotifier.Type.Read)
+        notifier.activated.connect(lambda: heard.recv(64))
+        earlier_wakeup = signal.set_wakeup_fd(told.fileno())
+        numbers = (signal.SIGINT, signal.SIGTERM)
+        earlier = {number: signal.signal(number, lambda *_: do()) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+            signal.set_wakeup_fd(earlier_wakeup)
+            notifier.setEnabled(False)

@@ -1,0 +1,62 @@
+"""The status bar: whether scheduling is on, what has just been done, and what is next."""
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QStatusBar
+
+from runbell.gui import moments
+from runbell.gui.catalog import Catalog
+from runbell.gui.keeper import Keeper
+from runbell.gui.theme import Tone
+from runbell.gui.timers import single_shot
+from runbell.gui.widgets.frames import across, flat_button, panel
+from runbell.gui.widgets.labels import IconLabel, LineLabel
+from runbell.model.wording import shortened
+from runbell.system.clock import Clock
+
+_TOLD_FOR_MS = 12_000
+_LONGEST_NAME = 40
+
+
+class StatusBar(QStatusBar):
+    def __init__(self, catalog: Catalog, keeper: Keeper, clock: Clock, undo: QAction) -> None:
+        super().__init__()
+        self.setSizeGripEnabled(False)
+        self.duty, self.told, self.next = LineLabel(), LineLabel(), LineLabel(tone=Tone.MUTED)
+        self.undo = flat_button(undo)
+        self._catalog = catalog
+        self._keeper = keeper
+        self._clock = clock
+        self._icon = IconLabel(1)
+        self._forgetting = single_shot(self, _TOLD_FOR_MS, lambda: self.tell("", False))
+        parts = (self._icon, self.duty, None, self.told, self.undo, None, self.next)
+        row = panel(across(*parts, spacing=6, margins=(8, 0)))
+        row.setFixedHeight(self.undo.sizeHint().height())
+        # A permanent widget, because hovering over a menu would hide any other.
+        self.addPermanentWidget(row, 1)
+        self.undo.hide()
+        keeper.changed.connect(self._on_duty_changed)
+        catalog.loaded.connect(self.tick)
+
+    def tell(self, text: str, can_undo: bool) -> None:
+        self.told.setText(text)
+        self.undo.setVisible(can_undo)
+        if text:
+            self._forgetting.start()
+
+    def tick(self) -> None:
+        text = self.tr("Nothing is due")
+        for entry in self._catalog.upcoming(1):
+            when = moments.ahead(entry.next_due or self._clock.now(), self._clock.now())
+            text = self.tr("Next: {0}, {1}").format(shortened(entry.name, _LONGEST_NAME), when)
+        self.next.setText(text)
+
+    def _on_duty_changed(self) -> None:
+        duty = self._keeper.duty
+        if duty.here:
+            text = self.tr("Scheduling is on")
+        elif duty.other_pid:
+            text = self.tr("Scheduling is on, in process {0}").format(duty.other_pid)
+        else:
+            text = self.tr("Scheduling is off. {0}").format(duty.problem or "")
+        self.duty.setText(text)
+        self._icon.set_icon(*(("circle", Tone.GOOD) if duty.is_on else ("alert", Tone.BAD)))

@@ -1,0 +1,191 @@
+"""The menu entries that act on tasks, each enabled when the selection allows it."""
+
+from collections.abc import Callable, Container
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, QPoint, Qt
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QFileDialog, QMenu, QTableView
+
+from runbell.gui import theme
+from runbell.gui.backend import Backend
+from runbell.gui.browser import Browser
+from runbell.gui.catalog import Catalog
+from runbell.gui.commands import Commands
+from runbell.gui.dialogs.importing import ImportDialog
+from runbell.gui.dialogs.pause_until import PauseUntilDialog
+from runbell.gui.editor.dialog import TaskDialog
+from runbell.gui.editor.templates import Template, templates
+from runbell.gui.plain import menu_text
+from runbell.gui.theme import Tone
+from runbell.gui.widgets.actions import action, fill
+from runbell.model.record import TaskRecord, TaskState
+from runbell.model.task import LONGEST_NAME, Task
+
+
+class TaskActions(QObject):
+    def __init__(
+        self, backend: Backend, catalog: Catalog, commands: Commands, browser: Browser
+    ) -> None:
+        super().__init__(browser)
+        self._backend = backend
+        self._catalog = catalog
+        self._commands = commands
+        self._browser = browser
+        self._make_actions()
+        self.templates = [self._offer(number, each) for number, each in enumerate(templates())]
+        self.on_selection = (
+            *(self.run, self.stop, None, self.pause, self.pause_until, self.resume),
+            *(None, self.edit, self.duplicate, self.remove),
+        )
+        for table in browser.tables:
+            self._attach(table)
+        browser.selection.changed.connect(self._enable)
+        catalog.changed.connect(self._enable)
+        commands.told.connect(self._enable)
+        self._enable()
+
+    def _make_actions(self) -> None:
+        make, commands, keys = partial(action, self), self._commands, QKeySequence.StandardKey
+        self.new = make(self.tr("&New task…"), self._open_editor, "plus", keys.New)
+        self.bring_in = make(self.tr("&Import a crontab…"), self._choose_files, "import", "Ctrl+I")
+        self.undo = make(self.tr("&Undo"), commands.undo, "undo", keys.Undo)
+        self.run = make(self.tr("&Run now"), self._run, "play", "Ctrl+R")
+        self.stop = make(self.tr("&Stop"), self._stop, "stop", "Ctrl+.")
+        self.pause = make(self.tr("&Pause"), self._pause, "pause", "Ctrl+P")
+        self.pause_until = make(self.tr("Pause un&til…"), self._pause_until, "sleep", "Ctrl+U")
+        self.resume = make(self.tr("Resu&me"), self._resume, "play-pause", "Ctrl+Shift+P")
+        self.edit = make(self.tr("&Edit…"), self._edit, "pencil-outline", "Ctrl+E")
+        self.duplicate = make(self.tr("&Duplicate…"), self._duplicate, "content-copy", "Ctrl+D")
+        self.remove = make(self.tr("Remo&ve"), self._remove, "trash-can-outline", keys.Delete)
+        self.remove.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        self.pause_all = make(self.tr("Pause &all"), commands.pause_all)
+        self.resume_all = make(self.tr("Resume what “Pause all” pa&used"), commands.resume_all)
+
+    def _offer(self, number: int, template: Template) -> QAction:
+        # Made afresh when chosen, because a template's time counts from today.
+        offer = action(
+            self, menu_text(template.title), lambda: self._open_editor(templates()[number].task)
+        )
+        offer.setIcon(theme.icon(template.icon, Tone.ACCENT))
+        offer.setWhatsThis(template.description)
+        return offer
+
+    def _attach(self, table: QTableView) -> None:
+        table.addAction(self.remove)
+        table.doubleClicked.connect(self.edit.trigger)
+        # Not `activated`, which some desktops send on a single click.
+        enter = action(table, "", self.edit.trigger)
+        enter.setShortcuts([QKeySequence("Return"), QKeySequence("Enter")])
+        enter.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        table.addAction(enter)
+        table.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        table.customContextMenuRequested.connect(partial(self._pop_up, table))
+
+    def _pop_up(self, table: QTableView, point: QPoint) -> None:
+        menu = QMenu(table)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        fill(menu, *(self.on_selection if self._selected() else (self.new, self.bring_in)))
+        menu.popup(table.viewport().mapToGlobal(point))
+
+    def _enable(self) -> None:
+        records = self._selected()
+        self.run.setEnabled(any(map(_is_sound, records)))
+        self.stop.setEnabled(any(map(_is_busy, records)))
+        self.pause.setEnabled(any(map(_is_active, records)))
+        self.pause_until.setEnabled(any(map(_can_be_paused, records)))
+        self.resume.setEnabled(any(map(_is_paused, records)))
+        self.edit.setEnabled(len(records) == 1)
+        self.duplicate.setEnabled(len(records) == 1 and _is_sound(records[0]))
+        self.remove.setEnabled(bool(records))
+        self.undo.setEnabled(self._commands.can_undo)
+        self.pause_all.setEnabled(bool(self._catalog.entries))
+        self.resume_all.setVisible(self._commands.can_resume_all)
+
+    def _selected(self, wanted: Callable[[TaskRecord], bool] | None = None) -> list[TaskRecord]:
+        return list(filter(wanted, (entry.record for entry in self._browser.selection.entries())))
+
+    def _run(self) -> None:
+        records = self._selected(_is_sound)
+        self._browser.detail.runs.open_run(records[0].id, None)
+        self._commands.run_now(records)
+
+    def _stop(self) -> None:
+        self._commands.stop(self._selected(_is_busy))
+
+    def _pause(self) -> None:
+        self._commands.pause(self._selected(_is_active))
+
+    def _pause_until(self) -> None:
+        dialog = PauseUntilDialog(self._backend.clock, self._browser)
+        dialog.chosen.connect(partial(self._commands.pause, self._selected(_can_be_paused)))
+        dialog.open()
+
+    def _resume(self) -> None:
+        self._commands.resume(self._selected(_is_paused))
+
+    def _remove(self) -> None:
+        self._commands.remove(self._selected())
+
+    def _edit(self) -> None:
+        [record] = self._selected()
+        self._open_editor(record.task, replacing=record.name)
+
+    def _duplicate(self) -> None:
+        [record] = self._selected()
+        if record.task:
+            taken = {entry.name for entry in self._catalog.entries.values()}
+            name = self._name_of_copy(record.name, taken)
+            self._open_editor(replace(record.task, name=name, import_key=None))
+
+    def _name_of_copy(self, name: str, taken: Container[str]) -> str:
+        copy = first = self.tr("{0} copy").format(name[: LONGEST_NAME - 20])
+        number = 1
+        while copy in taken:
+            number += 1
+            copy = f"{first} {number}"
+        return copy
+
+    def _open_editor(self, task: Task | None = None, replacing: str | None = None) -> None:
+        dialog = TaskDialog(self._backend, self._browser, task=task, replacing=replacing)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.saved.connect(partial(self._on_saved, task if replacing else None))
+        dialog.open()
+
+    def _on_saved(self, old: Task | None, new: Task) -> None:
+        self._commands.note_saved(old, new)
+        self._browser.reveal_named(new.name)
+
+    def _choose_files(self) -> None:
+        chooser = QFileDialog(self._browser, self.tr("Import a crontab"), str(Path.home()))
+        chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        chooser.setFileMode(QFileDialog.FileMode.ExistingFiles)
+        chooser.filesSelected.connect(self._confirm_import, Qt.ConnectionType.QueuedConnection)
+        chooser.open()
+
+    def _confirm_import(self, names: list[str]) -> None:
+        dialog = ImportDialog(self._backend, [Path(name) for name in names], self._browser)
+        dialog.imported.connect(self._commands.note_imported)
+        dialog.open()
+
+
+def _is_sound(record: TaskRecord) -> bool:
+    return record.task is not None
+
+
+def _is_busy(record: TaskRecord) -> bool:
+    return bool(record.open_runs)
+
+
+def _is_active(record: TaskRecord) -> bool:
+    return record.state is TaskState.ACTIVE
+
+
+def _is_paused(record: TaskRecord) -> bool:
+    return record.state is TaskState.PAUSED
+
+
+def _can_be_paused(record: TaskRecord) -> bool:
+    return _is_active(record) or _is_paused(record)

@@ -1,0 +1,1 @@
+"""The list of tasks, and the views that narrow it."""

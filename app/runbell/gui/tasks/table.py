@@ -1,0 +1,71 @@
+"""The table of tasks."""
+
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QPainter, QResizeEvent
+from PySide6.QtWidgets import QTableView
+
+from runbell.gui.looks import run_look
+from runbell.gui.tasks.entry import Column, Entry
+from runbell.gui.tasks.model import TaskModel
+from runbell.gui.tasks.selection import Selection
+from runbell.gui.widgets.painting import draw_icon
+from runbell.gui.widgets.table import PADDING, CellDelegate, RowTable
+
+_RESULTS = 10
+
+
+class TaskTable(RowTable):
+    def __init__(self, model: TaskModel, selection: Selection) -> None:
+        super().__init__(model, "")
+        self.setAccessibleName(self.tr("Tasks"))
+        self.setSelectionModel(selection)
+        self.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
+        self.setItemDelegateForColumn(Column.RECENT, _ResultStrip(model, self))
+        self.hideColumn(Column.LANE)
+        self.horizontalHeader().setSectionsMovable(True)
+        self.horizontalHeader().setSectionsClickable(True)
+        self.horizontalHeader().setStretchLastSection(False)
+        self.sortByColumn(Column.NAME, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(True)
+        self._size_columns()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Name and Schedule share what the others leave, in the proportion that they have."""
+        super().resizeEvent(event)
+        name, schedule = self.columnWidth(Column.NAME), self.columnWidth(Column.SCHEDULE)
+        others = self.horizontalHeader().length() - name - schedule
+        room = max(self.viewport().width() - others, self.fontMetrics().height() * 12)
+        self.setColumnWidth(Column.NAME, round(room * name / (name + schedule)))
+        self.setColumnWidth(Column.SCHEDULE, room - self.columnWidth(Column.NAME))
+
+    def _size_columns(self) -> None:
+        metrics = self.fontMetrics()
+        widths = {
+            Column.NAME: 300,
+            Column.SCHEDULE: 300,
+            Column.NEXT: metrics.horizontalAdvance("Paused  for 30 days"),
+            Column.LAST: metrics.horizontalAdvance("Succeeded  30 days ago") + metrics.height() * 2,
+            Column.RECENT: _RESULTS * _mark_size(self),
+        }
+        for column, width in widths.items():
+            self.setColumnWidth(column, width + 2 * PADDING)
+
+
+class _ResultStrip(CellDelegate):
+    """The last results, with the newest on the right."""
+
+    def paint_content(self, painter: QPainter, area: QRect, row: Entry, column: int) -> None:
+        size = _mark_size(self._table)
+        room = min((area.width() - PADDING) // size, _RESULTS)
+        results = row.record.progress.results[-room:]
+        x, y = area.x() + PADDING + size // 2, area.center().y() + 1
+        unused = self._table.palette().mid()
+        for slot in range(room - len(results)):
+            painter.fillRect(x + slot * size - 1, y - 1, 2, 2, unused)
+        for slot, state in enumerate(results, room - len(results)):
+            look = run_look(state)
+            draw_icon(painter, x + slot * size, y, size, look.icon, look.tone)
+
+
+def _mark_size(table: QTableView) -> int:
+    return table.fontMetrics().height() - 2

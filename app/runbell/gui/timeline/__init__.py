@@ -1,0 +1,1 @@
+"""Past and forecast runs on one axis."""

@@ -1,0 +1,121 @@
+"""A flat table of whole rows, for a `RowModel`."""
+
+from typing import Any
+
+from PySide6.QtCore import QItemSelectionModel, QRect, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QFrame,
+    QHeaderView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+    QWidget,
+)
+
+from runbell.gui import theme
+from runbell.gui.theme import Tone
+from runbell.gui.widgets.painting import draw_icon, draw_text, faded
+from runbell.gui.widgets.rows import Index, RowModel
+
+PADDING = 10
+
+
+class CellDelegate(QStyledItemDelegate):
+    """Reads the model directly. Qt's own delegate would call into Python seven times a cell."""
+
+    def __init__(self, model: RowModel[Any], table: QTableView) -> None:
+        super().__init__(table)
+        self._model = model
+        self._table = table
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        # PySide's stubs leave out the fields of style options.
+        style: Any = option
+        area, palette = style.rect, self._table.palette()
+        painter.fillRect(area, palette.base())
+        if style.state & QStyle.StateFlag.State_Selected:
+            # A tint, so that the colours of the states can still be read on it.
+            strength = 0.26 if self._table.hasFocus() else 0.14
+            painter.fillRect(area, faded(palette.accent().color(), strength))
+        painter.fillRect(area.x(), area.bottom(), area.width(), 1, palette.midlight())
+        self.paint_content(painter, area, self._model.rows[index.row()], index.column())
+
+    def paint_content(self, painter: QPainter, area: QRect, row: Any, column: int) -> None:
+        cell = self._model.cell(row, column)
+        area = area.adjusted(PADDING, 0, -PADDING // 2, 0)
+        if cell.icon:
+            size = painter.fontMetrics().height() + 3
+            x, y = area.x() + size // 2, area.center().y() + 1
+            draw_icon(painter, x, y, size, cell.icon, cell.tone)
+            area.setLeft(area.left() + size + 6)
+        if cell.text:
+            width = draw_text(painter, area, cell.text, self._table.palette().text().color())
+            area.setLeft(area.left() + width + 8)
+        if cell.aside and area.width() > 3 * PADDING:
+            draw_text(painter, area, cell.aside, theme.color(Tone.MUTED))
+
+
+class FlatHeader(QHeaderView):
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(Qt.Orientation.Horizontal, parent)
+        self.setMinimumSectionSize(self.fontMetrics().height() * 3)
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, self.fontMetrics().height() + 12)
+
+    def paintSection(self, painter: QPainter, rect: QRect, logicalIndex: int) -> None:  # noqa: N803
+        palette = self.palette()
+        painter.fillRect(rect, palette.base())
+        painter.fillRect(rect.x(), rect.bottom(), rect.width(), 1, palette.mid())
+        if rect.x() > 0:
+            painter.fillRect(rect.x(), rect.y() + 6, 1, rect.height() - 12, palette.midlight())
+        painter.setFont(self.font())
+        self.paint_title(painter, rect, logicalIndex)
+
+    def paint_title(self, painter: QPainter, area: QRect, column: int) -> None:
+        title = self.model().headerData(column, Qt.Orientation.Horizontal)
+        area = area.adjusted(PADDING, 0, 0, 0)
+        width = draw_text(painter, area, title, theme.color(Tone.MUTED))
+        if self.isSortIndicatorShown() and self.sortIndicatorSection() == column:
+            rising = self.sortIndicatorOrder() is Qt.SortOrder.AscendingOrder
+            size, arrow = painter.fontMetrics().height(), "arrow-up" if rising else "arrow-down"
+            x = area.x() + width + size * 3 // 4
+            draw_icon(painter, x, area.center().y() + 1, size, arrow, Tone.MUTED)
+
+
+class RowTable(QTableView):
+    def __init__(self, model: RowModel[Any], name: str, header: FlatHeader | None = None) -> None:
+        super().__init__()
+        self._empty_text = ""
+        self.setAccessibleName(name)
+        self.setHorizontalHeader(header or FlatHeader())
+        self.setModel(model)
+        self.setItemDelegate(CellDelegate(model, self))
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setShowGrid(False)
+        self.setTabKeyNavigation(False)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.horizontalHeader().setStretchLastSection(True)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 14)
+
+    def setSelectionModel(self, selection: QItemSelectionModel) -> None:
+        super().setSelectionModel(selection)
+        # A header that shares the selection asks about every selected row each time it is painted.
+        header = self.horizontalHeader()
+        header.setSelectionModel(QItemSelectionModel(self.model(), header))
+
+    def set_empty_text(self, text: str) -> None:
+        self._empty_text = text
+        self.viewport().update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.model().rowCount():
+            with QPainter(self.viewport()) as painter:
+                area, ink = self.viewport().rect(), theme.color(Tone.MUTED)
+                draw_text(painter, area, self._empty_text, ink, Qt.AlignmentFlag.AlignCenter)

@@ -1,0 +1,179 @@
+"""The main window: its menus and bars around the browser."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib.metadata import version
+from itertools import pairwise
+
+from PySide6.QtCore import QByteArray, QSize, Qt, QUrl, Signal
+from PySide6.QtGui import QActionGroup, QCloseEvent, QDesktopServices, QKeySequence
+from PySide6.QtWidgets import (
+    QHeaderView,
+    QLineEdit,
+    QMainWindow,
+    QSplitter,
+    QStackedWidget,
+    QToolBar,
+    QWidget,
+)
+
+from runbell.gui.backend import Backend
+from runbell.gui.browser import Browser
+from runbell.gui.catalog import Catalog
+from runbell.gui.commands import Commands
+from runbell.gui.dialogs.messages import inform
+from runbell.gui.keeper import Keeper
+from runbell.gui.notices import NoticeBar
+from runbell.gui.status import StatusBar
+from runbell.gui.task_actions import TaskActions
+from runbell.gui.timers import repeating
+from runbell.gui.welcome import Welcome
+from runbell.gui.widgets.actions import action, fill
+from runbell.gui.widgets.frames import across, down, flat_button, panel, rule
+
+_TICK_MS = 1000
+_FIRST_SIZE = QSize(1180, 740)
+
+_Keepsake = tuple[Callable[[], QByteArray], Callable[[QByteArray], bool]]
+
+
+class MainWindow(QMainWindow):
+    closed = Signal()
+    quit_asked = Signal()
+    settings_asked = Signal()
+
+    def __init__(
+        self, backend: Backend, catalog: Catalog, keeper: Keeper, commands: Commands
+    ) -> None:
+        super().__init__()
+        self.setWindowTitle("Runbell")
+        self._home = backend.home
+        self._catalog = catalog
+        self.browser = Browser(backend, catalog)
+        self.tasks = TaskActions(backend, catalog, commands, self.browser)
+        self.welcome = Welcome(self.tasks.new, self.tasks.bring_in, self.tasks.templates)
+        self.notices = NoticeBar(backend, catalog)
+        self.status = StatusBar(catalog, keeper, backend.clock, self.tasks.undo)
+        self._make_actions()
+        self._make_menus()
+        self._lay_out()
+        self.notices.place_asked.connect(self.browser.reveal)
+        commands.told.connect(self.status.tell)
+        catalog.changed.connect(self._choose_page)
+        keeper.changed.connect(self.browser.detail.refresh)
+        ticker = repeating(self, _TICK_MS, self._tick)
+        ticker.start()
+
+    def layout_state(self) -> dict[str, bytes]:
+        return {name: bytes(save().data()) for name, (save, _) in self._keepsakes().items()}
+
+    def restore_layout(self, state: Mapping[str, bytes]) -> None:
+        for name, (_, restore) in self._keepsakes().items():
+            if name in state:
+                restore(QByteArray(state[name]))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        """It always closes, since refusing would also hold up a logout."""
+        super().closeEvent(event)
+        self.closed.emit()
+
+    def _keepsakes(self) -> dict[str, _Keepsake]:
+        browser = self.browser
+        parts: dict[str, QHeaderView | QSplitter] = {
+            "columns": browser.table.horizontalHeader(),
+            "sidebar": browser.beside,
+            "details": browser.stacked,
+            "output": browser.detail.runs.splitter,
+        }
+        keepsakes = {name: (part.saveState, part.restoreState) for name, part in parts.items()}
+        return {"window": (self.saveGeometry, self.restoreGeometry), **keepsakes}
+
+    def _make_actions(self) -> None:
+        make, browser, keys = partial(action, self), self.browser, QKeySequence.StandardKey
+        show = browser.show_timeline
+        self.as_list = make(self.tr("&List"), lambda: show(False), "view-list-outline", "Ctrl+1")
+        self.as_timeline = make(self.tr("&Timeline"), lambda: show(True), "chart-gantt", "Ctrl+2")
+        modes = QActionGroup(self)
+        for mode in (self.as_list, self.as_timeline):
+            modes.addAction(mode).setCheckable(True)
+        self.as_list.setChecked(True)
+        find_task = partial(_enter, browser.search)
+        find_output = partial(_enter, browser.detail.runs.output.search)
+        self.find_task = make(self.tr("&Search tasks"), find_task, "magnify", keys.Find)
+        self.find_output = make(self.tr("Find in &output"), find_output, keys="Ctrl+Shift+F")
+        self.settings = make(
+            self.tr("&Settings…"), self.settings_asked.emit, "cog-outline", "Ctrl+,"
+        )
+        self.leave = make(self.tr("&Close window"), self.close, keys="Ctrl+W")
+        self.quit = make(self.tr("&Quit"), self.quit_asked.emit, keys="Ctrl+Q")
+
+    def _make_menus(self) -> None:
+        bar, tasks = self.menuBar(), self.tasks
+        file = bar.addMenu(self.tr("&File"))
+        file.addAction(tasks.new)
+        fill(file.addMenu(self.tr("New from a &template")), *tasks.templates)
+        fill(file, tasks.bring_in, None, self.settings, None, self.leave, self.quit)
+        fill(bar.addMenu(self.tr("&Edit")), tasks.undo, None, self.find_task, self.find_output)
+        every_task = (tasks.pause_all, tasks.resume_all)
+        fill(bar.addMenu(self.tr("&Task")), *tasks.on_selection, None, *every_task)
+        fill(bar.addMenu(self.tr("&View")), self.as_list, self.as_timeline)
+        fill(
+            bar.addMenu(self.tr("&Help")),
+            action(self, self.tr("Open Runbell's &folder"), self._open_home),
+            action(self, self.tr("&About Runbell"), self._tell_about),
+        )
+
+    def _make_tool_bar(self) -> QToolBar:
+        bar, tasks, line = QToolBar(self.tr("Tools")), self.tasks, self.fontMetrics().height()
+        bar.setMovable(False)
+        bar.toggleViewAction().setVisible(False)
+        bar.setIconSize(QSize(line + 5, line + 5))
+        bar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        fill(bar, tasks.new, None, tasks.run, tasks.stop, tasks.pause, tasks.resume)
+        fill(bar, None, tasks.edit, tasks.remove)
+        self.browser.search.setMaximumWidth(line * 16)
+        modes = across(flat_button(self.as_list), flat_button(self.as_timeline), spacing=0)
+        bar.addWidget(panel(across(None, modes, (self.browser.search, 4), margins=(6, 4))))
+        return bar
+
+    def _lay_out(self) -> None:
+        self._tools = self._make_tool_bar()
+        self.addToolBar(self._tools)
+        self._pages = QStackedWidget()
+        for page in (self.browser, self.welcome):
+            self._pages.addWidget(page)
+        self.setCentralWidget(panel(down(self.notices, (self._pages, 1), rule())))
+        self.setStatusBar(self.status)
+        self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() * 0.95))
+        self._order_tabs()
+        self.browser.setFocus()
+
+    def _order_tabs(self) -> None:
+        browser, runs = self.browser, self.browser.detail.runs
+        order = (browser.search, browser.sidebar, *browser.tables, runs.table, runs.output.text)
+        for first, second in pairwise((*order, runs.output.search)):
+            QWidget.setTabOrder(first, second)
+
+    def _choose_page(self) -> None:
+        page = self.browser if self._catalog.entries else self.welcome
+        if page is not self._pages.currentWidget():
+            self._pages.setCurrentWidget(page)
+            self._tools.setVisible(page is self.browser)
+            page.setFocus()
+
+    def _tick(self) -> None:
+        if self.isVisible() and not self.isMinimized():
+            self.browser.tick()
+            self.status.tick()
+
+    def _open_home(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(self._home.folder))
+
+    def _tell_about(self) -> None:
+        about = self.tr("Runbell {0}\n\nYour tasks, their history and the log are kept in {1}.")
+        inform(self, about.format(version("runbell"), self._home.folder))
+
+
+def _enter(field: QLineEdit) -> None:
+    field.setFocus()
+    field.selectAll()
