@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtGui import QColor, QPalette, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QWidget
 
@@ -51,11 +51,8 @@ def test_a_nightly_backup_takes_a_name_a_command_and_a_time(open_editor, schedul
 
 def test_a_cron_task_needs_no_mouse(open_editor):
     editor = open_editor()
-    for letter, text in (
-        (Qt.Key.Key_N, "sync"),
-        (Qt.Key.Key_C, "ls"),
-        (Qt.Key.Key_R, "*/5 * * * *"),
-    ):
+    keys = {Qt.Key.Key_C: "ls", Qt.Key.Key_R: "*/5 * * * *", Qt.Key.Key_N: "sync"}
+    for letter, text in keys.items():
         editor.press(letter, Qt.KeyboardModifier.AltModifier)
         QTest.keyClicks(editor.dialog.focusWidget(), text)
     editor.press(Qt.Key.Key_Return)
@@ -168,10 +165,12 @@ def test_leaving_with_changes_asks_first(editor, scheduler, way):
 def test_tab_goes_from_top_to_bottom_also_through_pages_made_later(editor):
     editor.pick("Reminder")
     editor.pick("Monthly")
-    assert [name_of(stop) for stop in tab_stops(editor)][:11] == [
+    editor.type("Day of the month", "15")
+    assert [name_of(stop) for stop in tab_stops(editor)] == [
         *("Name", "Kind of action", "Message"),
         *("Kind of trigger", "At", "On", "Day of the month", "Cron", "Time zone"),
         *("Add another trigger", "Options"),
+        *("Next month", "Test run", "Save", "Cancel"),
     ]
 
 
@@ -198,6 +197,17 @@ def test_long_words_do_not_widen_the_dialog(editor):
     editor.type("Command", "é" * 500)
     editor.note(Tone.WARNING)
     assert editor.dialog.minimumSizeHint().width() == narrowest
+
+
+def test_a_complaint_changes_its_colour_with_the_scheme(editor, qapp):
+    editor.type("Cron", "wrong")
+    (note,) = editor.notes(Tone.BAD)
+    light = qapp.palette()
+    try:
+        qapp.setPalette(QPalette(QColor("black")))
+        assert editor.wait(lambda: note.palette().windowText().color() == QColor(Tone.BAD.value[1]))
+    finally:
+        qapp.setPalette(light)
 
 
 def test_the_wheel_does_not_change_a_control_that_it_passes_over(editor):

@@ -20,11 +20,11 @@ def test_it_shows_true_words_five_times_and_the_due_days(editor):
     editor.wait_for_words("At 16:00 on days 1 to 3 of the month, and also every Saturday")
     assert editor.preview.times.lines() == [
         ["Next times"],
-        ["Sat 9 Jan 2027", "16:00"],
-        ["Sat 16 Jan 2027", "16:00"],
-        ["Sat 23 Jan 2027", "16:00"],
-        ["Sat 30 Jan 2027", "16:00"],
-        ["Mon 1 Feb 2027", "16:00"],
+        ["Sat 09/01/2027", "16:00"],
+        ["Sat 16/01/2027", "16:00"],
+        ["Sat 23/01/2027", "16:00"],
+        ["Sat 30/01/2027", "16:00"],
+        ["Mon 01/02/2027", "16:00"],
     ]
     assert marked_days(editor) == [9, 16, 23, 30]
     assert "combine with OR" in editor.note(Tone.WARNING)[1]
@@ -36,7 +36,7 @@ def test_times_in_another_zone_are_given_in_both(editor):
     editor.wait_for_words("At 05:00 every day (Asia/Tokyo)")
     assert editor.preview.times.lines()[:2] == [
         ["Next times", "Tokyo", "Here"],
-        ["Tue 5 Jan 2027", "05:00", "Mon 21:00"],
+        ["Tue 05/01/2027", "05:00", "Mon 21:00"],
     ]
 
 

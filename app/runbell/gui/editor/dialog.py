@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QSize, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
@@ -13,9 +13,10 @@ from runbell.gui.editor.task_form import TaskForm
 from runbell.gui.editor.trial.panel import TrialPanel
 from runbell.gui.editor.widgets.confirm import confirm
 from runbell.gui.editor.widgets.controls import Button
-from runbell.gui.editor.widgets.layouts import Divider, column, em, gap, order_tab_stops, row
+from runbell.gui.editor.widgets.layouts import column, em, gap, order_tab_stops
 from runbell.gui.editor.widgets.note import Note
 from runbell.gui.editor.widgets.page import FieldError
+from runbell.gui.widgets.frames import Splitter, across, rule
 from runbell.model.errors import InputError, RunbellError, UnknownTaskError
 from runbell.model.task import Task
 
@@ -73,13 +74,13 @@ class TaskDialog(QDialog):
             self._discard()
 
     def _lay_out(self) -> None:
-        panes = row(self.form, Divider(upright=True), self.preview)
-        panes.setSpacing(0)
-        buttons = row(self.test_button, None, self._buttons)
+        panes = Splitter(Qt.Orientation.Horizontal, self.form, self.preview)
+        panes.setStretchFactor(0, 1)
+        buttons = across(self.test_button, None, self._buttons)
         footer = QWidget()
         margins = (em(self), gap(self) + 2) * 2
         column(footer, self.trial, self.problem, buttons).setContentsMargins(*margins)
-        column(self, panes, Divider(), footer, spacing=0).setStretch(0, 1)
+        column(self, (panes, 1), rule(), footer, spacing=0)
         self.save_button.setDefault(True)
         # A size hint would be cut to two thirds of the screen, which is too little on a small one.
         room = self.screen().availableSize() - QSize(em(self), em(self) * 5)

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from runbell.gui.backend import Backend
+from runbell.gui.timers import single_shot
 from runbell.scheduler import Scheduler
 
 
@@ -19,10 +20,7 @@ class Lookup(QObject):
         super().__init__(parent)
         self._backend = backend
         self._question: Callable[[Scheduler], object] | None = None
-        self._timer = QTimer(self)
-        self._timer.setSingleShot(True)
-        self._timer.setInterval(delay_ms)
-        self._timer.timeout.connect(self._on_timeout)
+        self._timer = single_shot(self, delay_ms, self._on_timeout)
 
     def ask(self, question: Callable[[Scheduler], object]) -> None:
         self._question = question

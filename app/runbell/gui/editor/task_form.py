@@ -14,10 +14,11 @@ from runbell.gui.editor.what.section import WhatSection
 from runbell.gui.editor.when.section import WhenSection
 from runbell.gui.editor.widgets.fold import Fold, unfold_around
 from runbell.gui.editor.widgets.form import Form
-from runbell.gui.editor.widgets.layouts import Divider, column, em
+from runbell.gui.editor.widgets.layouts import column, em
 from runbell.gui.editor.widgets.notations import TRIMMED
 from runbell.gui.editor.widgets.page import FieldError, Page
 from runbell.gui.editor.widgets.text import LineField
+from runbell.gui.widgets.frames import rule
 from runbell.model.task import Task, check_name
 
 _SETTLING_MS = 30
@@ -77,7 +78,7 @@ class TaskForm(Page[Task]):
         naming = Form(self)
         naming.add(self.tr("&Name"), self.name)
         content = QWidget()
-        sections = (naming, Divider(), self.what, Divider(), self.when, Divider(), self.options)
+        sections = (naming, rule(), self.what, rule(), self.when, rule(), self.options)
         layout = column(content, *sections, spacing=round(em(self) * 0.7))
         layout.setContentsMargins(*[em(self)] * 4)
         layout.addStretch()

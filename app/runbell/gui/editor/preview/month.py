@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from runbell.gui.editor.when.weekdays import weekdays_in_order
 from runbell.gui.editor.widgets.controls import IconButton
-from runbell.gui.editor.widgets.dates import to_qdate
-from runbell.gui.editor.widgets.layouts import column, em, row
+from runbell.gui.editor.widgets.layouts import column, em
 from runbell.gui.editor.widgets.note import Heading
+from runbell.gui.widgets.frames import across
 
 _ROWS = 7
 _CENTRED = Qt.AlignmentFlag.AlignCenter
@@ -27,7 +27,7 @@ class MonthView(QWidget):
         self.earlier = IconButton("chevron-left", self.tr("Previous month"))
         self.later = IconButton("chevron-right", self.tr("Next month"))
         self.grid = _Grid(today)
-        column(self, row(self.title, None, self.earlier, self.later), self.grid, spacing=0)
+        column(self, across(self.title, None, self.earlier, self.later), self.grid, spacing=0)
         self.earlier.clicked.connect(self._on_earlier)
         self.later.clicked.connect(self._on_later)
         self.show_month(today.replace(day=1), frozenset())
@@ -90,4 +90,4 @@ class _Grid(QWidget):
         painter.drawEllipse(centre, radius, radius)
         ink = palette.placeholderText() if day < self.today else palette.text()
         painter.setPen((palette.highlightedText() if due else ink).color())
-        painter.drawText(cell, _CENTRED, QLocale().toString(to_qdate(day), "d"))
+        painter.drawText(cell, _CENTRED, QLocale().toString(day.day))

@@ -3,7 +3,7 @@
 from datetime import date
 from functools import partial
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
@@ -14,6 +14,7 @@ from runbell.gui.editor.preview.outlook import Outlook, look_ahead
 from runbell.gui.editor.preview.times import NextTimes
 from runbell.gui.editor.widgets.layouts import column, em
 from runbell.gui.editor.widgets.note import Heading, Hint, Note, let_shrink
+from runbell.gui.timers import single_shot
 from runbell.model.triggers import Trigger
 from runbell.model.wording import shortened
 
@@ -43,9 +44,7 @@ class PreviewPane(QScrollArea):
         self._lookup = Lookup(backend, self, delay_ms=_PAUSE_IN_TYPING_MS)
         self._lookup.answered.connect(self._on_outlook)
         self._lookup.refused.connect(self.refused)
-        self._staleness = QTimer(self)
-        self._staleness.setSingleShot(True)
-        self._staleness.timeout.connect(self._refresh)
+        self._staleness = single_shot(self, _LATEST_REFRESH_MS, self._refresh)
         self.month.turned.connect(self._on_month_turned)
 
     def show_triggers(self, triggers: tuple[Trigger, ...]) -> None:
@@ -61,6 +60,9 @@ class PreviewPane(QScrollArea):
         self.times.show_outlook(None)
         self.month.show_month(self.month.grid.month, frozenset())
 
+    def sizeHint(self) -> QSize:
+        return self.minimumSize()
+
     def _lay_out(self) -> None:
         content = QWidget()
         items = (self.words, self.remark, *self.warnings, self.times, self.month)
@@ -74,7 +76,7 @@ class PreviewPane(QScrollArea):
         self.setBackgroundRole(QPalette.ColorRole.Base)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setFixedWidth(em(self) * 22)
+        self.setMinimumWidth(em(self) * 22)
         self.setAccessibleName(self.tr("Preview of the schedule"))
 
     def _refresh(self) -> None:

@@ -3,14 +3,14 @@
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from PySide6.QtCore import QLocale, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from runbell.gui.editor.preview.outlook import TIMES_LISTED, Outlook
 from runbell.gui.editor.widgets.clock_times import write_time
-from runbell.gui.editor.widgets.dates import to_qdate
 from runbell.gui.editor.widgets.layouts import gap
 from runbell.gui.editor.widgets.note import Hint
+from runbell.gui.moments import short_date, weekday
 from runbell.gui.plain import PlainLabel
 
 
@@ -44,7 +44,6 @@ class NextTimes(QWidget):
             labels[-1].setVisible(len(texts) == len(labels))
 
     def _lines(self, outlook: Outlook) -> list[list[str]]:
-        locale = QLocale()
         clock = partial(write_time, seconds=any(due.second for due in outlook.times))
         zone = outlook.own_zone or outlook.local_zone
         lines = [[self.tr("Next times")]]
@@ -52,15 +51,10 @@ class NextTimes(QWidget):
             lines[0] += [_city(zone), self.tr("Here")]
         for due in outlook.times:
             there, here = due.astimezone(zone), due.astimezone(outlook.local_zone)
-            line = [
-                locale.toString(to_qdate(there), self.tr("ddd d MMM yyyy")),
-                clock(there.time()),
-            ]
+            line = [f"{weekday(there)} {short_date(there)}", clock(there.time())]
             if outlook.own_zone:
-                weekday = (
-                    "" if here.date() == there.date() else locale.toString(to_qdate(here), "ddd ")
-                )
-                line.append(weekday + clock(here.time()))
+                other_day = "" if here.date() == there.date() else f"{weekday(here)} "
+                line.append(other_day + clock(here.time()))
             lines.append(line)
         return lines
 

@@ -1,16 +1,18 @@
 """A test run's state and live output."""
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
+from runbell.gui import moments
 from runbell.gui.editor.trial.run import Progress, TrialRun
 from runbell.gui.editor.widgets.controls import Button, IconButton
-from runbell.gui.editor.widgets.layouts import column, em, row
+from runbell.gui.editor.widgets.layouts import column, em
 from runbell.gui.editor.widgets.note import Note
 from runbell.gui.editor.widgets.text import code_font
 from runbell.gui.theme import Tone
-from runbell.model.durations import rough_duration
+from runbell.gui.timers import repeating
+from runbell.gui.widgets.frames import across
 from runbell.model.run import Run, RunState
 from runbell.model.task import Task
 
@@ -29,7 +31,7 @@ class TrialPanel(QWidget):
         self._trial: TrialRun | None = None
         self._shown = ""
         self.status = Note()
-        self.stop_button = Button(self.tr("Stop"), "stop")
+        self.stop_button = Button(self.tr("S&top"), "stop")
         self.close_button = IconButton("close", self.tr("Close the test run"))
         self.output = QPlainTextEdit()
         self.output.setReadOnly(True)
@@ -39,11 +41,9 @@ class TrialPanel(QWidget):
         self.output.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.output.setFixedHeight(em(self) * 7)
         self.status.setAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
-        header = row(self.status, self.stop_button, self.close_button)
-        header.setStretch(0, 1)
+        header = across((self.status, 1), self.stop_button, self.close_button)
         column(self, header, self.output)
-        self._timer = QTimer(self)
-        self._timer.timeout.connect(self._on_tick)
+        self._timer = repeating(self, _POLL_MS, self._on_tick)
         self.stop_button.clicked.connect(self._on_stop)
         self.close_button.clicked.connect(self.hide)
         self.hide()
@@ -51,10 +51,10 @@ class TrialPanel(QWidget):
     def start(self, task: Task) -> None:
         self._trial = TrialRun(task)
         self._trial.start()
-        self._timer.start(_POLL_MS)
+        self._timer.start()
         self._show_output("")
         self.output.setPlaceholderText("")
-        self.status.say(self.tr("The test run is going…"), Tone.ACCENT)
+        self.status.say(self.tr("Running…"), Tone.ACCENT)
         self.stop_button.show()
         self.show()
         self.running_changed.emit(True)
@@ -67,7 +67,7 @@ class TrialPanel(QWidget):
     def _on_stop(self) -> None:
         if self._trial:
             self._trial.stop()
-            self.status.say(self.tr("Stopping the test run…"), Tone.ACCENT)
+            self.status.say(self.tr("Stopping…"), Tone.ACCENT)
 
     def _on_tick(self) -> None:
         if self._trial is None:
@@ -101,7 +101,7 @@ class TrialPanel(QWidget):
 
     def _report(self, run: Run) -> None:
         if run.state is RunState.SUCCEEDED and run.duration is not None:
-            took = rough_duration(run.duration)
+            took = moments.duration(run.duration)
             self.status.say(self.tr("The test run succeeded in {}.").format(took), Tone.GOOD)
         elif run.state is RunState.STOPPED:
             self.status.warn(self.tr("The test run was stopped."))

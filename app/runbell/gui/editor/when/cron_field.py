@@ -6,11 +6,12 @@ from PySide6.QtWidgets import QTextEdit
 
 from runbell.gui import theme
 from runbell.gui.editor.when.cron_parts import field_at, fields_of, spans_of
-from runbell.gui.editor.widgets.layouts import em, row
+from runbell.gui.editor.widgets.layouts import em
 from runbell.gui.editor.widgets.notations import TRIMMED
 from runbell.gui.editor.widgets.note import Hint, let_shrink
 from runbell.gui.editor.widgets.text import TextField
 from runbell.gui.theme import Tone
+from runbell.gui.widgets.frames import across
 from runbell.model.cron import syntax
 from runbell.model.cron.syntax import CronError
 from runbell.model.errors import InputError
@@ -32,9 +33,7 @@ class CronField(TextField[str]):
             syntax.WEEKDAY: (self.tr("weekday"), "0–7   mon-fri   fri#2   5L"),
         }
         self.labels = {field: Hint(name, wrap=False) for field, (name, _) in self._parts.items()}
-        legend = row(*self.labels.values(), self.values)
-        legend.setSpacing(round(em(self) * 0.8))
-        legend.setStretchFactor(self.values, 1)
+        legend = across(*self.labels.values(), (self.values, 1), spacing=round(em(self) * 0.8))
         self.values.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.edit.setToolTip(
             self.tr("* is any value, 1,15 a list, 9-17 a range, and */5 every fifth value.")

@@ -13,8 +13,9 @@ from runbell.gui.editor.when.trigger_editor import TriggerEditor
 from runbell.gui.editor.widgets.controls import LinkButton
 from runbell.gui.editor.widgets.deck import Deck
 from runbell.gui.editor.widgets.form import Header, label_width
-from runbell.gui.editor.widgets.layouts import column, em, gap, row
+from runbell.gui.editor.widgets.layouts import column, em, gap
 from runbell.gui.editor.widgets.page import FieldError, Page
+from runbell.gui.widgets.frames import across
 from runbell.model.errors import InputError
 from runbell.model.task import MOST_TRIGGERS
 from runbell.model.triggers import Trigger
@@ -37,7 +38,7 @@ class WhenSection(Page[tuple[Trigger, ...]]):
         self.add_button = LinkButton(self.tr("Add another tri&gger"), "plus")
         self.remove_button = LinkButton(self.tr("Remove this trigger"), "minus")
         self._header = Header(self.tr("When"), self.list)
-        buttons = row(self.add_button, self.remove_button, None)
+        buttons = across(self.add_button, self.remove_button, None)
         buttons.setContentsMargins(label_width(self) + gap(self), 0, 0, 0)
         column(self, self._header, self._editors, buttons)
         self.list.currentRowChanged.connect(self._turn_to)

@@ -1,10 +1,11 @@
 """Qt's controls, fitted to a form that scrolls."""
 
-from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtGui import QFocusEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QLineEdit,
     QPushButton,
     QStyle,
     QStyleOptionButton,
@@ -35,6 +36,24 @@ class ComboBox(QComboBox):
     def __init__(self) -> None:
         super().__init__()
         guard_wheel(self)
+
+
+class EditableComboBox(ComboBox):
+    """Its text is short and is typed anew, so a first click selects all of it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.edit = QLineEdit()
+        self.setLineEdit(self.edit)
+        self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.setCompleter(None)  # type: ignore[arg-type, unused-ignore]
+        self.setMaxVisibleItems(12)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        if event.reason() is Qt.FocusReason.MouseFocusReason:
+            # The click itself comes after this, and would clear the selection.
+            QTimer.singleShot(0, self.edit, self.edit.selectAll)
 
 
 class CheckBox(QCheckBox):

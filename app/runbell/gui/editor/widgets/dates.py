@@ -20,7 +20,7 @@ from runbell.model.zones import only_instant, readings, wall_time
 _HALF_HOURS = [time(hour, minute) for hour in range(24) for minute in (0, 30)]
 
 
-def to_qdate(day: date) -> QDate:
+def _qdate(day: date) -> QDate:
     return QDate(day.year, day.month, day.day)
 
 
@@ -61,7 +61,7 @@ class DateField(Field[date]):
         self.edit.dateChanged.connect(self.changed)
 
     def _show(self, value: date) -> None:
-        self.edit.setDate(to_qdate(value))
+        self.edit.setDate(_qdate(value))
 
     def _shown(self) -> date:
         return self.edit.day()
@@ -99,7 +99,7 @@ class MomentField(Field[datetime]):
     def _show(self, value: datetime) -> None:
         wall = wall_time(value, self._zone)
         self.time.load(wall.time())
-        self.day.setDate(to_qdate(wall))
+        self.day.setDate(_qdate(wall))
         self._offer_offsets()
         self.offset.setCurrentIndex(value.astimezone(self._zone).fold)
 

@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QWidget
 from runbell.gui import theme
 from runbell.gui.editor.widgets.controls import LinkButton
 from runbell.gui.editor.widgets.form import label_width
-from runbell.gui.editor.widgets.layouts import column, em, gap, row
+from runbell.gui.editor.widgets.layouts import column, em, gap
 from runbell.gui.editor.widgets.note import Hint, let_shrink
+from runbell.gui.widgets.frames import across
 
 
 class _Summary(Hint):
@@ -32,9 +33,7 @@ class Fold(QWidget):
         self._body = body
         self.button.setFixedWidth(max(label_width(self), self.button.sizeHint().width()))
         self.button.clicked.connect(self._on_clicked)
-        header = row(self.button, self.summary)
-        header.setSpacing(gap(self))
-        header.setStretch(1, 1)
+        header = across(self.button, (self.summary, 1), spacing=gap(self))
         header.setAlignment(self.button, Qt.AlignmentFlag.AlignTop)
         column(self, header, body)
         body.hide()

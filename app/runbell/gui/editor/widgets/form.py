@@ -5,9 +5,10 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QLabel, QWidget
 
-from runbell.gui.editor.widgets.layouts import column, control_height, em, gap, row
+from runbell.gui.editor.widgets.layouts import column, control_height, em, gap
 from runbell.gui.editor.widgets.note import Heading
 from runbell.gui.editor.widgets.page import Field, Page
+from runbell.gui.widgets.frames import across
 
 
 def label_width(widget: QWidget) -> int:
@@ -21,8 +22,7 @@ class Header(QWidget):
         super().__init__()
         self.title = Heading(title)
         self.title.setFixedSize(label_width(self), control_height(self))
-        line = row(self.title, widget)
-        line.setSpacing(gap(self))
+        line = across(self.title, widget, spacing=gap(self))
         line.setAlignment(self.title, Qt.AlignmentFlag.AlignTop)
         column(self, line)
 
@@ -51,8 +51,13 @@ class Form(QWidget):
         label.setWordWrap(label.sizeHint().width() > label_width(self))
         if not label.wordWrap():
             label.setFixedHeight(control_height(self))
-        label.setBuddy(widget)
+        label.setBuddy(_control_of(widget))
         self._rows.addRow(label, widget)
 
     def set_shown(self, widget: QWidget, shown: bool) -> None:
         self._rows.setRowVisible(widget, shown)
+
+
+def _control_of(widget: QWidget) -> QWidget:
+    """A label's mnemonic ignores a buddy that takes the focus only by proxy."""
+    return widget.focusProxy() or widget

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QLayout, QScrollArea, QSplitter, QWidget
+
+from runbell.gui.widgets.frames import Part, down
 
 
 def em(widget: QWidget) -> int:
@@ -22,30 +23,11 @@ def control_height(widget: QWidget) -> int:
     return round(em(widget) * 1.85)
 
 
-def column(owner: QWidget, *items: QWidget | QLayout, spacing: int | None = None) -> QVBoxLayout:
-    """Lay `owner` out from top to bottom, with no margin."""
-    layout = QVBoxLayout(owner)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(gap(owner) if spacing is None else spacing)
-    _fill(layout, items)
+def column(owner: QWidget, *parts: Part, spacing: int | None = None) -> QBoxLayout:
+    """Lay `owner` out from top to bottom."""
+    layout = down(*parts, spacing=gap(owner) if spacing is None else spacing)
+    owner.setLayout(layout)
     return layout
-
-
-def row(*items: QWidget | QLayout | None) -> QHBoxLayout:
-    """Put items side by side. None takes up the spare room."""
-    layout = QHBoxLayout()
-    _fill(layout, items)
-    return layout
-
-
-def _fill(layout: QBoxLayout, items: tuple[QWidget | QLayout | None, ...]) -> None:
-    for item in items:
-        if item is None:
-            layout.addStretch(1)
-        elif isinstance(item, QLayout):
-            layout.addLayout(item)
-        else:
-            layout.addWidget(item)
 
 
 def order_tab_stops(window: QWidget) -> None:
@@ -57,6 +39,9 @@ def order_tab_stops(window: QWidget) -> None:
 def _tab_stops(widget: QWidget) -> Iterator[QWidget]:
     if isinstance(widget, QScrollArea) and (content := widget.widget()):
         yield from _tab_stops(content)
+    elif isinstance(widget, QSplitter):
+        for pane in filter(None, map(widget.widget, range(widget.count()))):
+            yield from _tab_stops(pane)
     elif widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
         yield widget
     elif layout := widget.layout():
@@ -69,16 +54,3 @@ def _tab_stops_in(layout: QLayout) -> Iterator[QWidget]:
             yield from _tab_stops_in(inner)
         elif (widget := item.widget()) and not widget.isHidden():
             yield from _tab_stops(widget)
-
-
-class Divider(QWidget):
-    """A hairline between sections."""
-
-    def __init__(self, *, upright: bool = False) -> None:
-        super().__init__()
-        self.setAutoFillBackground(True)
-        self.setBackgroundRole(QPalette.ColorRole.Mid)
-        if upright:
-            self.setFixedWidth(1)
-        else:
-            self.setFixedHeight(1)

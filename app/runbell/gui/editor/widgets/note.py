@@ -1,13 +1,14 @@
 """Small text beside a control: a hint, a warning or a complaint."""
 
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QFont, QPainter, QPaintEvent, QPalette
+from PySide6.QtGui import QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from runbell.gui import theme
 from runbell.gui.editor.widgets.layouts import em, gap
 from runbell.gui.plain import PlainLabel
 from runbell.gui.theme import Tone
+from runbell.gui.widgets.labels import embolden
 from runbell.model.wording import shortened
 
 _LONGEST_NOTE = 600
@@ -28,10 +29,7 @@ class Hint(PlainLabel):
 class Heading(PlainLabel):
     def __init__(self, text: str = "", *, scale: float = 1, wrap: bool = False) -> None:
         super().__init__(text, wrap=wrap)
-        font = self.font()
-        font.setWeight(QFont.Weight.DemiBold)
-        font.setPointSizeF(font.pointSizeF() * scale)
-        self.setFont(font)
+        embolden(self, scale)
 
 
 class Note(PlainLabel):

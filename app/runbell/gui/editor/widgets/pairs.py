@@ -7,10 +7,11 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from runbell.gui.editor.widgets.controls import IconButton, LinkButton
-from runbell.gui.editor.widgets.layouts import column, em, gap, row
+from runbell.gui.editor.widgets.layouts import column, em, gap
 from runbell.gui.editor.widgets.notations import Notation
 from runbell.gui.editor.widgets.page import Field
 from runbell.gui.editor.widgets.text import LineField
+from runbell.gui.widgets.frames import across
 from runbell.model.errors import InputError
 
 T = TypeVar("T")
@@ -28,7 +29,7 @@ class Pair(QWidget, Generic[T]):
         name.edit.setPlaceholderText(self.tr("Name"))
         name.setFixedWidth(em(self) * 8)
         content.set_name(self.tr("Value"))
-        line = row(name, content, self.remove)
+        line = across(name, content, self.remove)
         for widget in (name, content, self.remove):
             line.setAlignment(widget, Qt.AlignmentFlag.AlignTop)
         column(self, line)

@@ -6,7 +6,6 @@ from typing import TypeVar
 from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QFont, QFontDatabase, QKeyEvent, QPainter, QResizeEvent
 from PySide6.QtWidgets import (
-    QComboBox,
     QFrame,
     QLineEdit,
     QPlainTextEdit,
@@ -15,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from runbell.gui.editor.widgets.controls import ComboBox
+from runbell.gui.editor.widgets.controls import EditableComboBox
 from runbell.gui.editor.widgets.layouts import control_height, em
 from runbell.gui.editor.widgets.notations import Notation
 from runbell.gui.editor.widgets.page import Field
@@ -25,7 +24,7 @@ T = TypeVar("T")
 # QLineEdit silently cuts text at 32,767 characters unless told otherwise.
 _LONGEST_LINE = 2**31 - 1
 _BORDER = 2
-_PADDING = 3
+_PADDING = 2
 
 
 def code_font(widget: QWidget) -> QFont:
@@ -39,7 +38,7 @@ class LineField(Field[T]):
         self.edit = QLineEdit()
         super().__init__(self.edit)
         self._notation = notation
-        self.edit.setTextMargins(_BORDER, 0, _BORDER, 0)
+        self.edit.setTextMargins(1, 0, 1, 0)
         self.edit.setMaxLength(_LONGEST_LINE)
         self.edit.setPlaceholderText(placeholder)
         self.edit.textChanged.connect(self.changed)
@@ -59,15 +58,11 @@ class SuggestingField(Field[T]):
     """A line with a list of likely values."""
 
     def __init__(self, notation: Notation[T], likely: Iterable[T], placeholder: str = "") -> None:
-        self.combo = ComboBox()
-        self.edit = QLineEdit()
+        self.combo = EditableComboBox()
         super().__init__(self.combo, fill=False)
+        self.edit = self.combo.edit
         self._notation = notation
-        self.combo.setLineEdit(self.edit)
-        self.combo.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-        self.combo.setCompleter(None)  # type: ignore[arg-type, unused-ignore]
         self.combo.setFixedWidth(em(self) * 12)
-        self.combo.setMaxVisibleItems(12)
         self.combo.addItems([notation.write(value) for value in likely])
         self.edit.setPlaceholderText(placeholder)
         self.combo.editTextChanged.connect(self.changed)
