@@ -66,7 +66,7 @@ class Simulation:
             for job, ends in self._jobs.items():
                 wait = min(wait, 0 if job.cancel.is_set() else max(ends - self.clock.awake, 0))
             # The real timer counts whole milliseconds.
-            wait = seconds(wait) and max(seconds(wait), timedelta(milliseconds=1))
+            wait = seconds(max(wait, 0.001) if wait else 0)
             if wait and self.clock.now() >= end:
                 return
             idle_steps = 0 if wait else idle_steps + 1

@@ -183,6 +183,9 @@ class Scheduler:
 
     def output(self, run: Run, start: int = 0) -> bytes:
         """What the run has written so far, from byte `start` on."""
+        # After a restore from backup, an earlier run's file may lie under the same number.
+        if run.ended and not run.output_size:
+            return b""
         return self._parts.outputs.read((run.task_id, run.number), start)
 
     def why(self, name: str, at: datetime | None = None) -> str:

@@ -101,7 +101,7 @@ def test_in_the_future(evening):
 def test_still_running(evening):
     evening.add("job", Cron("* * * * *"), takes=FOR_EVER)
     evening.start()
-    evening.run_for(minutes=2)
+    evening.run_for(minutes=2, seconds=1)
     assert why(evening, "2027-01-04T23:11") == (
         "Due Mon 23:11. It ran Mon 23:11 and is still running."
     )

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-import msgspec
-
 from runbell.cli.terminal import print_table
 from runbell.model.durations import rough_duration
 from runbell.model.record import TaskRecord
@@ -32,7 +30,6 @@ class View:
             "tags": task.tags if task else [],
             "paused_until": self._iso(record.progress.paused_until),
             "problem": record.problem,
-            "definition": msgspec.to_builtins(task),
         }
 
     def run_json(self, run: Run) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Protocol
 
 from runbell.engine.jobs import Jobs
@@ -26,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 # Bounds a turn, so that the first of many due runs does not wait for all to be planned.
 _MOST_TASKS_PER_TURN = 256
+# A run that waits less than this for a thread is spared a write to say that it is waiting.
+_BRIEF_WAIT = timedelta(seconds=0.25)
 # Short, because a plan goes stale while its commit waits.
 _COMMIT_PATIENCE = 1.0
 
@@ -78,7 +80,7 @@ class Coordinator:
                 self._surroundings.tell_unstored(notice)
             return self._time.wait(None, min(patience, RETRY_SECONDS))
         patience = self.jobs.enforce_limits(self._time.reading.awake)
-        return self._time.wait(self._agenda.next_deadline() if self._scheduling else None, patience)
+        return self._time.wait(self._next_deadline(), patience)
 
     def stop_scheduling(self) -> None:
         """Start nothing more. Further steps only record how the running jobs end."""
@@ -88,6 +90,14 @@ class Coordinator:
             self.step()
             # From here on another scheduler may be the one that is present.
             self._absence = None
+
+    @property
+    def _free_threads(self) -> int:
+        return self._parts.settings.workers - len(self.jobs)
+
+    def _next_deadline(self) -> datetime | None:
+        deadline = self._agenda.next_deadline() if self._scheduling else None
+        return deadline + _BRIEF_WAIT if deadline and not self._free_threads else deadline
 
     def _after_outage(self, at: Circumstances) -> Circumstances:
         """If the store was failing, make sure that it has stopped before planning anything."""
@@ -113,7 +123,7 @@ class Coordinator:
             if self._scheduling:
                 self._interrupt_orphans(turn)
                 self._plan(turn)
-                turn.claim(self._parts.settings.workers - len(self.jobs), self._owner)
+                turn.claim(self._free_threads, self._owner)
             refused = self._commit(turn)
         except BaseException:
             turn.discard(turn.drafts)
@@ -163,12 +173,13 @@ class Coordinator:
             self._agenda.file(draft.record, by=turn.at.now)
 
     def _plan(self, turn: Turn) -> None:
-        for _ in range(_MOST_TASKS_PER_TURN):
-            task_id = self._agenda.pop_due(turn.at.now)
+        now, free_threads = turn.at.now, self._free_threads
+        for planned in range(_MOST_TASKS_PER_TURN):
+            task_id = self._agenda.pop_due(now if planned < free_threads else now - _BRIEF_WAIT)
             if task_id is None:
                 return
             draft = turn.draft(task_id)
-            if clocks.is_far_ahead(draft.record, turn.at.now):
+            if clocks.is_far_ahead(draft.record, now):
                 clocks.rewind(draft, self._store.runs(task_id))
             plan(draft)
             self._agenda.file(draft.record)

@@ -1,7 +1,7 @@
 """Keep a run's output within its limit, in memory that does not grow with it."""
 
 import re
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,7 +24,7 @@ def readable(output: bytes) -> str:
 class Capture:
     """The first half of the limit is written as it comes; the end follows when the run is over."""
 
-    def __init__(self, path: Path, limit: int) -> None:
+    def __init__(self, path: Callable[[], Path], limit: int) -> None:
         self.size = 0
         self.problem: str | None = None
         self._path = path
@@ -33,9 +33,6 @@ class Capture:
         self._seen = 0
         self._tail = bytearray()
         self._recent = b""
-        # After a restore from backup, the number may have been used before.
-        with suppress(OSError):
-            path.unlink()
 
     def write(self, data: bytes) -> None:
         room = max(self._limit // 2 - self._seen, 0)
@@ -65,8 +62,9 @@ class Capture:
             return
         try:
             if self._file is None:
-                self._path.parent.mkdir(mode=0o700, exist_ok=True)
-                self._file = open(self._path, "wb", buffering=0, opener=private_opener)  # noqa: SIM115
+                path = self._path()
+                path.parent.mkdir(mode=0o700, exist_ok=True)
+                self._file = open(path, "wb", buffering=0, opener=private_opener)  # noqa: SIM115
             while data:
                 written = self._file.write(data)
                 self.size += written

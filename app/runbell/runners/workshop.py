@@ -53,7 +53,7 @@ class Workshop:
 
     def perform(self, job: Job) -> Outcome:
         """Do the job in this thread. Whatever goes wrong becomes its outcome."""
-        output = Capture(self._output_path(job.key), self._output_limit)
+        output = Capture(lambda: self._output_path(job.key), self._output_limit)
         entered = current_job.set(job)
         try:
             runner, action = self.runner(job.task.action), job.task.action

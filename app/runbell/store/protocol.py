@@ -93,7 +93,7 @@ class Store(Protocol):
         """Those that have not been sent to the desktop, oldest first. Each is given once."""
 
     def prune_history(self, ids: Collection[int] | None, keep: int) -> list[RunKey]:
-        """Drop these tasks' oldest records beyond `keep`. Return those that had output."""
+        """Drop each task's oldest records beyond `keep`. Return those that may have output."""
 
     def prune_output(self, keep_bytes: int) -> list[RunKey]:
         """Forget the oldest output beyond `keep_bytes`. Return the runs that it belonged to."""

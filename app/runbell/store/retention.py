@@ -20,7 +20,7 @@ def overfull_tasks(connection: Connection, ids: Collection[int] | None, keep: in
 
 def prune_history(connection: Connection, task_id: int, keep: int) -> list[RunKey]:
     history = connection.execute(
-        select(runs.c.number, runs.c.state, runs.c.output_size)
+        select(runs.c.number, runs.c.state, runs.c.output_size, runs.c.started, runs.c.ended)
         .where(runs.c.task_id == task_id)
         .order_by(runs.c.number)
     ).all()
@@ -31,7 +31,9 @@ def prune_history(connection: Connection, task_id: int, keep: int) -> list[RunKe
         runs.delete().where(runs.c.task_id == task_id, among(runs.c.number)),
         {"among": as_json([run.number for run in dropped])},
     )
-    return [(task_id, run.number) for run in dropped if run.output_size]
+    # If a run's end was not seen, the size of its output was never written down.
+    with_output = (run for run in dropped if run.output_size or (run.started and not run.ended))
+    return [(task_id, run.number) for run in with_output]
 
 
 def total_output(connection: Connection) -> int:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -15,13 +17,12 @@ from sqlalchemy import (
     func,
     select,
 )
-from sqlalchemy.dialects.sqlite import insert
 
 from runbell.model.errors import InputError
 from runbell.model.record import Change, Progress, TaskRecord
 from runbell.model.run import Run
 from runbell.model.task import Task
-from runbell.model.zones import EPOCH
+from runbell.model.zones import EPOCH, to_stamp
 from runbell.store.schema import IS_KEPT, IS_OPEN, runs, tasks
 
 _read_task = msgspec.json.Decoder(Task).decode
@@ -59,15 +60,18 @@ _REMOVED = tuple(query.where(tasks.c.removed.is_not(None), among(tasks.c.id)) fo
 
 _REVISIONS = select(tasks.c.id, tasks.c.revision).where(IS_KEPT, among(tasks.c.id))
 _UPDATE_TASK = tasks.update().where(tasks.c.id == bindparam("task"))
-_insert_run = insert(runs)
-_PUT_RUN = _insert_run.on_conflict_do_update(
-    index_elements=[runs.c.task_id, runs.c.number],
-    set_={
-        column.name: column
-        for column in _insert_run.excluded
-        if column.name not in ("id", "task_id", "number")
-    },
+
+# Each start waits for these two, and SQLAlchemy takes longer to bind a row than SQLite to write it.
+_RUN_COLUMNS = [field for field in Run.__struct_fields__ if field != "task"]
+_PUT_RUN = (
+    f"INSERT INTO runs ({', '.join(_RUN_COLUMNS)}) VALUES ({', '.join('?' * len(_RUN_COLUMNS))}) "
+    "ON CONFLICT (task_id, number) DO UPDATE SET "
+    + ", ".join(f"{column} = excluded.{column}" for column in _RUN_COLUMNS[2:])
 )
+_PUT_STANDING = (
+    "UPDATE tasks SET revision = ?, progress = ?, run_count = ?, last_run = ? WHERE id = ?"
+)
+_run_values = attrgetter(*_RUN_COLUMNS)
 
 
 def read_runs(rows: Iterable[Sequence[Any]]) -> list[Run]:
@@ -125,17 +129,18 @@ def write_changes(connection: Connection, changes: Sequence[Change]) -> list[Cha
     ids = as_json([change.record.id for change in changes])
     stored = {row.id: row.revision for row in connection.execute(_REVISIONS, {"among": ids})}
     current = [c for c in changes if stored.get(c.record.id) == c.record.revision - 1]
-    standings = [{"task": c.record.id} | _standing(c.record) for c in current]
-    definitions = [{"task": c.record.id} | _definition(c.record) for c in current if c.redefined]
-    written_runs = [msgspec.structs.asdict(run) for change in current for run in change.runs]
-    for statement, rows in (
-        (_UPDATE_TASK, standings),
-        (_UPDATE_TASK, definitions),
-        (_PUT_RUN, written_runs),
-    ):
-        if rows:
-            connection.execute(statement, rows)
+    if current:
+        standings = [(*_standing(c.record).values(), c.record.id) for c in current]
+        connection.exec_driver_sql(_PUT_STANDING, standings)
+    if redefined := [{"task": c.record.id} | _definition(c.record) for c in current if c.redefined]:
+        connection.execute(_UPDATE_TASK, redefined)
+    if written := [_run_row(run) for change in current for run in change.runs]:
+        connection.exec_driver_sql(_PUT_RUN, written)
     return current
+
+
+def _run_row(run: Run) -> tuple[object, ...]:
+    return tuple([to_stamp(v) if isinstance(v, datetime) else v for v in _run_values(run)])
 
 
 def _standing(record: TaskRecord) -> dict[str, object]:
