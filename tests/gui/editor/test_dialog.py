@@ -60,6 +60,15 @@ def test_a_cron_task_needs_no_mouse(open_editor):
     assert (task.name, task.action.argv, task.triggers) == ("sync", ["ls"], (Cron("*/5 * * * *"),))
 
 
+def test_a_mnemonic_scrolls_its_field_into_sight(editor):
+    name = editor.control("Name")
+    editor.click("Options")
+    editor.control("Tags").setFocus()
+    editor.wait(lambda: name.visibleRegion().isEmpty())
+    editor.press(Qt.Key.Key_N, Qt.KeyboardModifier.AltModifier)
+    assert editor.wait(lambda: not name.visibleRegion().isEmpty())
+
+
 def test_enter_breaks_a_long_text_and_control_enter_saves(open_editor):
     editor = open_editor(STRETCH)
     editor.type("Message", "a")

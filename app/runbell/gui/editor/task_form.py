@@ -3,8 +3,7 @@
 from contextlib import suppress
 
 from msgspec.structs import replace
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
+from PySide6.QtWidgets import QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.editor.policies import PoliciesPage
@@ -17,11 +16,10 @@ from runbell.gui.editor.widgets.form import Form
 from runbell.gui.editor.widgets.layouts import column, em
 from runbell.gui.editor.widgets.notations import TRIMMED
 from runbell.gui.editor.widgets.page import FieldError, Page
+from runbell.gui.editor.widgets.scroller import Scroller
 from runbell.gui.editor.widgets.text import LineField
 from runbell.gui.widgets.frames import rule
 from runbell.model.task import Task, check_name
-
-_SETTLING_MS = 30
 
 
 class TaskForm(Page[Task]):
@@ -72,7 +70,7 @@ class TaskForm(Page[Task]):
         unfold_around(error.field)
         error.show()
         error.field.setFocus()
-        self._scroll_soon(error.field)
+        self._scroller.reveal(error.field)
 
     def _lay_out(self) -> None:
         naming = Form(self)
@@ -82,22 +80,14 @@ class TaskForm(Page[Task]):
         layout = column(content, *sections, spacing=round(em(self) * 0.7))
         layout.setContentsMargins(*[em(self)] * 4)
         layout.addStretch()
-        self._scroller = QScrollArea()
-        self._scroller.setWidgetResizable(True)
-        self._scroller.setWidget(content)
-        self._scroller.setFrameShape(QFrame.Shape.NoFrame)
-        self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroller = Scroller(content)
         bar = self._scroller.verticalScrollBar().sizeHint().width()
         self._scroller.setMinimumSize(content.minimumSizeHint().width() + bar, em(self) * 12)
         column(self, self._scroller)
         self.options.button.clicked.connect(self._on_options_toggled)
 
-    def _scroll_soon(self, widget: QWidget) -> None:
-        """Once the layouts have made room for what has just been shown."""
-        QTimer.singleShot(_SETTLING_MS, widget, lambda: self._scroller.ensureWidgetVisible(widget))
-
     def _on_options_toggled(self) -> None:
-        self._scroll_soon(self.options)
+        self._scroller.reveal(self.options)
 
     def _summarise(self) -> None:
         with suppress(FieldError):

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
+from PySide6.QtWidgets import QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.editor.lookup import Lookup
@@ -14,6 +14,7 @@ from runbell.gui.editor.preview.outlook import Outlook, look_ahead
 from runbell.gui.editor.preview.times import NextTimes
 from runbell.gui.editor.widgets.layouts import column, em
 from runbell.gui.editor.widgets.note import Heading, Hint, Note, let_shrink
+from runbell.gui.editor.widgets.scroller import Scroller
 from runbell.gui.timers import single_shot
 from runbell.model.triggers import Trigger
 from runbell.model.wording import shortened
@@ -25,12 +26,13 @@ _SOONEST_REFRESH_MS = 1000
 _LATEST_REFRESH_MS = 60_000
 
 
-class PreviewPane(QScrollArea):
+class PreviewPane(Scroller):
     refused = Signal(object)
     """Carries the error with which the triggers would be refused."""
 
     def __init__(self, backend: Backend, replacing: str | None) -> None:
-        super().__init__()
+        content = QWidget()
+        super().__init__(content)
         self._clock = backend.clock
         self._replacing = replacing
         self._triggers: tuple[Trigger, ...] = ()
@@ -40,7 +42,7 @@ class PreviewPane(QScrollArea):
         self.warnings = [Note() for _ in range(_MOST_WARNINGS)]
         self.times = NextTimes()
         self.month = MonthView(self._clock.now().astimezone(self._clock.zone()).date())
-        self._lay_out()
+        self._lay_out(content)
         self._lookup = Lookup(backend, self, delay_ms=_PAUSE_IN_TYPING_MS)
         self._lookup.answered.connect(self._on_outlook)
         self._lookup.refused.connect(self.refused)
@@ -63,19 +65,14 @@ class PreviewPane(QScrollArea):
     def sizeHint(self) -> QSize:
         return self.minimumSize()
 
-    def _lay_out(self) -> None:
-        content = QWidget()
+    def _lay_out(self, content: QWidget) -> None:
         items = (self.words, self.remark, *self.warnings, self.times, self.month)
         layout = column(content, *items, spacing=round(em(self) * 0.75))
         layout.setContentsMargins(*[em(self)] * 4)
         layout.addStretch()
         let_shrink(self.words)
         self.words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.setWidget(content)
-        self.setWidgetResizable(True)
         self.setBackgroundRole(QPalette.ColorRole.Base)
-        self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMinimumWidth(em(self) * 22)
         self.setAccessibleName(self.tr("Preview of the schedule"))
 

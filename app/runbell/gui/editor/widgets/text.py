@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QFrame,
     QLineEdit,
     QPlainTextEdit,
+    QSizePolicy,
     QStyle,
     QStyleOptionFrame,
     QWidget,
@@ -88,6 +89,7 @@ class GrowingEdit(QPlainTextEdit):
         super().__init__()
         self._fewest_lines = lines
         self.setTabChangesFocus(True)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.document().setDocumentMargin(_PADDING)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setViewportMargins(*[_BORDER] * 4)
