@@ -113,6 +113,16 @@ def test_opening_any_task_and_looking_at_each_trigger_changes_nothing(qtbot, bac
     check()
 
 
+def test_a_field_that_the_editor_does_not_know_survives_an_edit(open_editor):
+    class LaterTask(Task, frozen=True):
+        colour: str = "grey"
+
+    task = LaterTask("tea", OnStart(), Remind("Tea"), colour="green")
+    editor = open_editor(task)
+    editor.type("Name", "coffee")
+    assert editor.dialog.form.value() == replace(task, name="coffee")
+
+
 def test_saving_an_untouched_task_keeps_its_place_in_time(scheduler, clock, edit):
     editor = edit(Task("poll", Every(timedelta(minutes=7)), Command(["ls", "a b"]), import_key="k"))
     before = scheduler.task("poll")

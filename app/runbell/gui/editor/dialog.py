@@ -101,11 +101,10 @@ class TaskDialog(QDialog):
         shortcut.activated.connect(self._on_save)
 
     def _has_unsaved_changes(self) -> bool:
+        if not self._is_edited:
+            return False
         try:
-            return self._is_edited and (self.form.value(), self.form.pause()) != (
-                self._original,
-                None,
-            )
+            return self.form.value() != self._original or self.form.pause() is not None
         except FieldError:
             return True
 

@@ -16,7 +16,7 @@ from runbell.gui.editor.widgets.page import FieldError
 from runbell.gui.editor.widgets.pairs import PairsField
 from runbell.gui.editor.widgets.paths import BrowseButton, folder_field
 from runbell.gui.editor.widgets.text import LineField, TextField
-from runbell.model.actions import Command, Shell
+from runbell.model.actions import Command, Process, Shell
 from runbell.model.errors import InputError
 from runbell.model.wording import shortened
 from runbell.system.login import login_path
@@ -40,6 +40,7 @@ class CommandPage(ActionPage[Command | Shell]):
         backend.call(self, lambda _: login_path(), self._on_login_path)
 
     def load(self, value: Command | Shell) -> None:
+        self._loaded = {name: getattr(value, name) for name in Process.__struct_fields__}
         line, shell = typed_form(value)
         self.line.load(line)
         self.shell.load(shell)
@@ -53,15 +54,14 @@ class CommandPage(ActionPage[Command | Shell]):
     def value(self) -> Command | Shell:
         with self.env.at_fault():
             Command(["true"], env=self.env.value()).check()
+        process = self._loaded | {
+            "cwd": self.folder.value(),
+            "env": self.env.value(),
+            "input": self.input.value(),
+            "detach": self.detach.value(),
+        }
         with self.line.at_fault():
-            return action_for(
-                self.line.value(),
-                self.shell.value(),
-                cwd=self.folder.value(),
-                env=self.env.value(),
-                input=self.input.value(),
-                detach=self.detach.value(),
-            )
+            return action_for(self.line.value(), self.shell.value(), **process)
 
     def _details_form(self) -> Form:
         self.env = PairsField(self.tr("Add a variable"), TRIMMED, lambda: LineField(TEXT), "")

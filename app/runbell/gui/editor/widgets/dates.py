@@ -5,8 +5,9 @@ from contextlib import suppress
 from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
-from PySide6.QtCore import QDate, QLocale, QSignalBlocker, QTimeZone
-from PySide6.QtWidgets import QDateEdit
+from PySide6.QtCore import QDate, QLocale, QSignalBlocker, Qt, QTimeZone
+from PySide6.QtGui import QShowEvent, QTextCharFormat
+from PySide6.QtWidgets import QCalendarWidget, QDateEdit, QToolButton
 
 from runbell.gui.editor.widgets.clock_times import read_time, write_time
 from runbell.gui.editor.widgets.controls import ComboBox, guard_wheel
@@ -14,6 +15,7 @@ from runbell.gui.editor.widgets.layouts import em
 from runbell.gui.editor.widgets.notations import Notation
 from runbell.gui.editor.widgets.page import Field
 from runbell.gui.editor.widgets.text import SuggestingField
+from runbell.gui.widgets.labels import embolden
 from runbell.model.errors import InputError
 from runbell.model.zones import only_instant, readings, wall_time
 
@@ -36,8 +38,27 @@ class _DateEdit(QDateEdit):
         self.setMinimumWidth(em(self) * 8)
         guard_wheel(self)
 
+    def showEvent(self, event: QShowEvent) -> None:
+        # Not sooner, because a calendar is slow to make and most are never needed.
+        _match_theme(self.calendarWidget())
+        super().showEvent(event)
+
     def day(self) -> date:
         return date(self.date().year(), self.date().month(), self.date().day())
+
+
+def _match_theme(calendar: QCalendarWidget) -> None:
+    """Qt's own has green arrows, and red weekends that cannot be read in a dark scheme."""
+    for weekday in Qt.DayOfWeek:
+        calendar.setWeekdayTextFormat(weekday, QTextCharFormat())
+    arrows = {"qt_calendar_prevmonth": "‹", "qt_calendar_nextmonth": "›"}
+    buttons: list[QToolButton] = list(calendar.findChildren(QToolButton))
+    for button in buttons:
+        if arrow := arrows.get(button.objectName()):
+            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+            button.setText(arrow)
+            embolden(button)
+    calendar.setMinimumSize(em(calendar) * 19, em(calendar) * 14)
 
 
 class TimeField(SuggestingField[time]):
