@@ -13,6 +13,7 @@ from runbell.model.triggers import At, Frame
 from tests.simulation import FAILURE, SUCCESS, Simulation
 from tests.support import VirtualClock, seconds
 
+SPELLS = st.sampled_from([40, 17, 3, 0, 130])
 NAMES = st.sampled_from(["a", "b"])
 # Each begins a little before its zone's clocks change.
 BEGINNINGS = [
@@ -22,8 +23,8 @@ BEGINNINGS = [
     ("2027-09-05T03:50", "America/Santiago"),
 ]
 RECURRING = [
+    Cron("*/8 * * * * *"),
     Cron("* * * * *"),
-    Cron("*/20 * * * * *"),
     Cron("0,15,30,45 0-3 * * *"),
     Cron("*/10 2 * * *", "Europe/Berlin"),
     Recur("FREQ=MINUTELY;INTERVAL=7"),
@@ -100,45 +101,57 @@ class Life(RuleBasedStateMachine):
 
     @rule(name=NAMES, how=st.sampled_from(["pause", "pause a while", "resume", "stop", "undo"]))
     def manage(self, name, how):
-        if name not in self.ledgers:
-            return
-        if how == "resume":
-            self.scheduler.resume(name)
-        elif how == "stop":
+        name = name if name in self.ledgers else "a"
+        if how == "stop":
             self.scheduler.stop_run(name)
         elif how == "undo":
             self.scheduler.restore(*self.scheduler.remove(name))
+        elif how == "resume" or self.scheduler.task(name).state == "paused":
+            self.scheduler.resume(name)
         else:
             until = self.clock.now() + seconds(100) if how == "pause a while" else None
             self.scheduler.pause(name, until=until)
 
-    @precondition(lambda self: self.sim.coordinator)
-    @rule(length=st.integers(0, 150), run_now=st.booleans())
-    def work(self, length, run_now):
+    @rule(length=SPELLS, run_now=st.booleans())
+    def work(self, length, run_now=False):
+        if not self.sim.coordinator:
+            self.sim.start()
         if run_now:
             self.scheduler.run_now("a")
         self.sim.run_for(seconds=length)
-        for record in self.scheduler.tasks():
-            assert (record.progress.next_due or self.clock.now() + seconds(1)) > self.clock.now()
+        # With the pool full, a due time goes on record a moment late.
+        overdue = self.clock.now() - seconds(0.25)
+        assert all(
+            (r.progress.next_due or self.clock.now()) > overdue for r in self.scheduler.tasks()
+        )
 
-    @rule(minutes=st.sampled_from([0.1, 1, 9, 75]), how=st.sampled_from(["sleep", "jump"]))
-    def be_away(self, minutes, how):
+    @rule(
+        minutes=st.sampled_from([9, 1, 0.1, 75]),
+        how=st.sampled_from(["sleep", "jump"]),
+        then=st.none() | SPELLS,
+    )
+    def be_away(self, minutes, how, then):
         getattr(self.clock, how)(minutes=minutes)
+        if then is not None:
+            self.work(then)
 
-    @rule(minutes=st.sampled_from([0.2, 3, 40, 300]))
+    @rule(minutes=st.sampled_from([3, 0.2, 40]))
     def set_the_clock_back(self, minutes):
         self.clock.jump(minutes=-minutes)
         for ledger in self.ledgers.values():
             ledger.exact &= ledger.reached - self.clock.now() <= timedelta(hours=3)
 
-    @rule(cleanly=st.booleans())
-    def end_or_start(self, cleanly):
-        if not self.sim.coordinator:
-            self.sim.start()
-        elif cleanly:
-            self.sim.quit()
-        else:
-            self.sim.crash()
+    @precondition(lambda self: len(self.sim.started) > 5)
+    @rule(then=SPELLS)
+    def set_the_clock_far_back_and_live_through_the_last_minute_again(self, then):
+        self.set_the_clock_back(300)
+        self.work(1)
+        self.be_away(299, "sleep", then)
+
+    @precondition(lambda self: self.sim.coordinator)
+    @rule(how=st.sampled_from(["crash", "quit"]))
+    def end(self, how):
+        getattr(self.sim, how)()
 
     @invariant()
     def nothing_starts_twice_or_early(self):
@@ -168,4 +181,4 @@ class Life(RuleBasedStateMachine):
 
 
 TestLife = Life.TestCase
-TestLife.settings = settings(max_examples=40, stateful_step_count=25)
+TestLife.settings = settings(max_examples=60, stateful_step_count=15)

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
+from sqlalchemy import Connection, Engine, QueuePool, StaticPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from runbell.model.errors import DamagedStoreError, StoreError
@@ -34,7 +34,7 @@ class Database:
         # A database in memory belongs to its connection, so there is only one.
         pool = {"poolclass": QueuePool, "max_overflow": -1} if path else {"poolclass": StaticPool}
         self._engine = create_engine("sqlite://", creator=partial(_connect, path), **pool)
-        weakref.finalize(self, self._engine.dispose).atexit = False
+        weakref.finalize(self, _dispose, self._engine, self._writer)
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -86,6 +86,13 @@ class Database:
             raise self.error(_TROUBLES.get(primary_code, f"failed: {error.orig}.")) from error
         except OSError as error:
             raise self.error(f"cannot be used: {error.strerror}.") from error
+
+
+def _dispose(engine: Engine, in_use: threading.Lock) -> None:
+    # At exit, a subscriber's thread may still be reading the one connection in memory.
+    if in_use.acquire(timeout=1):
+        engine.dispose()
+        in_use.release()
 
 
 def _connect(path: Path | None) -> sqlite3.Connection:
