@@ -91,6 +91,8 @@ def test_a_missing_program_and_a_doubtful_expression_draw_warnings_but_are_saved
         ("add", "Give the task a name"),
         ("add new --every 1h --shell true --remind hi", "--shell and --remind"),
         ("add new --every 1h --remind hi --detach", "--detach does not apply"),
+        ("add new --every 1h --cwd ~nobody-here -- true", "a user who is not known"),
+        ("add new --every 1h --sql 'SELECT 1' --db ~nobody-here/a.db", "a user who is not known"),
         ("add new --every 1h --env A -- true", "KEY=VALUE"),
         ("add new --every 1h --sql 'SELECT 1'", "--sql needs --db"),
         ("add new --every 1h --sql 'SELECT 1' --db sqlite:///none.db", "none.db does not exist"),

@@ -131,3 +131,14 @@ def test_every_counts_elapsed_time_from_its_anchor_and_never_drifts(sim):
     sim.clock.sleep(seconds=100)
     sim.run_for(seconds=30)
     assert sim.started[-1].due == utc("2027-01-04T00:02:06.250")
+
+
+def test_a_waiting_run_does_not_start_before_its_time_by_a_clock_that_is_set_back(simulate):
+    sim = simulate(workers=1)
+    sim.add("slow", At(utc("2027-01-04T00:01")), takes=10)
+    sim.add("job", At(utc("2027-01-04T00:01")))
+    sim.start()
+    sim.run_for(seconds=61)
+    sim.clock.jump(seconds=-40)
+    sim.run_for(minutes=1)
+    assert sim.starts("job") == ["00:01:00"]

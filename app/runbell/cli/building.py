@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -87,7 +86,7 @@ def _new_action(flags: Flags, argv: Sequence[str], old: Action | None) -> Action
         return (
             replace(old, function=flags.call)
             if isinstance(old, Call)
-            else Call(flags.call, folder=_here())
+            else Call(flags.call, folder=".")
         )
     if flags.sql is not None:
         if isinstance(old, Sql):
@@ -98,7 +97,7 @@ def _new_action(flags: Flags, argv: Sequence[str], old: Action | None) -> Action
     if isinstance(old, Shell) and flags.shell is not None:
         return replace(old, line=flags.shell)
     # As `at` does, so that what worked by hand works later.
-    setting: dict[str, Any] = {"cwd": _here(), "env": {"PATH": os.environ.get("PATH", os.defpath)}}
+    setting: dict[str, Any] = {"cwd": ".", "env": {"PATH": os.environ.get("PATH", os.defpath)}}
     if isinstance(old, Process):
         setting = {field: getattr(old, field) for field in Process.__struct_fields__}
     return Command(argv, **setting) if flags.shell is None else Shell(flags.shell, **setting)
@@ -153,10 +152,3 @@ def _policies(flags: Flags) -> dict[str, Any]:
     if flags.retry_delay is not None:
         policies["retry_delay"] = parse_duration(flags.retry_delay)
     return policies
-
-
-def _here() -> str:
-    try:
-        return str(Path.cwd())
-    except OSError:
-        raise InputError("The current folder no longer exists. Change to another.") from None

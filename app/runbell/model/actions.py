@@ -51,8 +51,6 @@ class Process(BaseAction, frozen=True, kw_only=True):
         for name, value in self.env.items():
             if not name or "=" in name or "\0" in name + value:
                 raise InputError(f'"{name}" cannot be passed as an environment variable.')
-        if "\0" in (self.cwd or ""):
-            raise InputError("The folder's name holds a NUL character. Take it out.")
         if self.input:
             _check_length("the input", self.input)
 

@@ -77,6 +77,8 @@ def release_waiting(draft: Draft) -> None:
             continue
         if reason := _too_late(draft, run):
             draft.pass_over(run, RunState.MISSED, reason)
+        elif run.origin is Origin.SCHEDULE and run.due > (run.not_before or draft.at.now):
+            draft.hold(run, Hold.CLOCK, run.due)
         elif run.not_before and run.not_before <= draft.at.now:
             let_in(draft, run)
 

@@ -56,7 +56,8 @@ def retry_delay(task: Task, failed_attempt: int) -> timedelta:
 
 def _try_again(draft: Draft, run: Run) -> datetime | None:
     """Store the next attempt, if there is to be one, and return its time."""
-    task, now = draft.task, draft.at.now
+    # The clock may have been set back to before it was due.
+    task, now = draft.task, max(draft.at.now, run.due)
     paused = draft.record.state is TaskState.PAUSED and run.origin is not Origin.REQUEST
     if paused or run.stop_reason:
         return None

@@ -6,7 +6,6 @@ import json
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -19,6 +18,7 @@ from runbell.runners import functions
 from runbell.runners.capture import Capture
 from runbell.runners.held_calls import HeldCalls
 from runbell.runners.job import Host, Job, Runner
+from runbell.system.paths import absolute
 
 
 class CallRunner(Runner[Call]):
@@ -44,7 +44,7 @@ class CallRunner(Runner[Call]):
     def resolved(self, action: Call) -> Call:
         if not action.folder:
             return action
-        return replace(action, folder=str(Path(action.folder).expanduser().absolute()))
+        return replace(action, folder=str(absolute(action.folder)))
 
     def warnings(self, action: Call) -> list[str]:
         path = action.summary()

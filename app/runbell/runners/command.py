@@ -9,7 +9,6 @@ import subprocess
 import tempfile
 import threading
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import IO
 
 from msgspec.structs import replace
@@ -21,6 +20,7 @@ from runbell.runners import programs
 from runbell.runners.capture import Capture
 from runbell.runners.guard import Guard
 from runbell.runners.job import Host, Job, Runner
+from runbell.system.paths import absolute
 
 SECONDS_BEFORE_KILL = 10
 
@@ -37,7 +37,7 @@ class CommandRunner(Runner[Command | Shell]):
     def resolved(self, action: Command | Shell) -> Command | Shell:
         if not action.cwd:
             return action
-        return replace(action, cwd=str(Path(action.cwd).expanduser().absolute()))
+        return replace(action, cwd=str(absolute(action.cwd)))
 
     def warnings(self, action: Command | Shell) -> list[str]:
         return programs.problems(action)

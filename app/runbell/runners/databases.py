@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_ur
 from sqlalchemy.exc import ArgumentError, OperationalError
 
 from runbell.model.errors import InputError
+from runbell.system.paths import absolute
 
 DIALECTS = {"sqlite": "sqlite", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}
 """sqlglot's name for each kind of database."""
@@ -45,7 +46,7 @@ def read_url(text: str) -> URL:
             "A SQLite URL names a file and nothing else: sqlite:///relative.db, "
             "or sqlite:////absolute/path.db."
         )
-    return URL.create("sqlite", database=str(Path(url.database or "").expanduser().resolve()))
+    return URL.create("sqlite", database=str(absolute(url.database or "").resolve()))
 
 
 def problem(url: URL) -> str | None:

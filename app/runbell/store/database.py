@@ -64,7 +64,8 @@ class Database:
 
     def close(self) -> None:
         if self.path:
-            self._engine.dispose()
+            # The engine's own `dispose` would strand the connections that other threads are using.
+            self._engine.pool.dispose()
 
     def error(self, complaint: str) -> StoreError:
         return StoreError(f"The store {self.path or 'in memory'} {complaint}")

@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from runbell.model.errors import StoreError
+from runbell.system.paths import absolute
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Home:
     @classmethod
     def create(cls, folder: str | os.PathLike[str]) -> "Home":
         """Open the folder, making it and keeping it private to its owner."""
-        home = cls(Path(folder).expanduser().resolve())
+        home = cls(absolute(folder).resolve())
         try:
             home.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # A folder with other things in it is not ours to close; our own files are private.
