@@ -1,6 +1,7 @@
 import os
 import signal
 from datetime import timedelta
+from importlib.resources import files
 from pathlib import Path
 
 import psutil
@@ -170,3 +171,18 @@ def test_list_loads_neither_qt_nor_alembic(program, scheduler):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert ("job" in out, "sqlalchemy" in loaded) == (True, True)
     assert not loaded & {"PySide6", "alembic", "sqlglot", "croniter", "bs4"}
+
+
+def test_a_change_of_the_machines_zone_moves_its_tasks(program, scheduler, tmp_path):
+    def move_to(name):
+        (tmp_path / "zone").write_bytes((files("tzdata.zoneinfo") / name).read_bytes())
+
+    def next_hour():
+        return scheduler.task("job").progress.next_due.hour
+
+    move_to("Asia/Tokyo")
+    scheduler.add(Task("job", Cron("0 12 * * *"), Remind("hello")))
+    program.serve(TZ=f":{tmp_path}/zone")
+    until(scheduler, lambda: next_hour() == 3)
+    move_to("America/Bogota")
+    assert until(scheduler, lambda: next_hour() == 17)

@@ -63,7 +63,7 @@ def main() -> None:
     # By default a busy thread keeps the others waiting 5 ms at each step, which delays starts.
     sys.setswitchinterval(0.0005)
     # Commands say what happened in their own words, so the log stays off the terminal.
-    logging.getLogger("runbell").addHandler(logging.NullHandler())
+    logging.getLogger().addHandler(logging.NullHandler())
     sys.exit(run(sys.argv[1:]))
 
 

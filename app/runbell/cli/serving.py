@@ -39,7 +39,7 @@ def serve(context: typer.Context) -> None:
         if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda *_: asked_to_quit.set())
     scheduler = scheduler_of(context)
-    logging.basicConfig(format=FORMAT)
+    logging.basicConfig(format=FORMAT, force=True)
     log_to_file(scheduler.home)
     with scheduler:
         logger.info("Scheduling %s, as process %d.", scheduler.home.folder, os.getpid())

@@ -9,6 +9,7 @@ from runbell.model.durations import rough_duration
 from runbell.model.record import TaskRecord
 from runbell.model.run import Run
 from runbell.model.times import describe_time
+from runbell.model.zones import zone_identity
 from runbell.planning.schedule import forecast
 from runbell.scheduler import Scheduler
 
@@ -72,7 +73,7 @@ class View:
 
     def _next(self, record: TaskRecord) -> str:
         due = record.progress.next_due
-        if due is None or record.progress.zone != str(self.zone):
+        if due is None or record.progress.zone != zone_identity(self.zone):
             due = next(iter(forecast(record, self.now, self.zone, 1)), due)
         if due is None:
             return "waiting" if record.waiting else "-"

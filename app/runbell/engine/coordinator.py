@@ -179,10 +179,15 @@ class Coordinator:
             if task_id is None:
                 return
             draft = turn.draft(task_id)
-            if clocks.is_far_ahead(draft.record, now):
-                clocks.rewind(draft, self._store.runs(task_id))
-            plan(draft)
-            self._agenda.file(draft.record)
+            history = self._store.runs(task_id) if clocks.is_far_ahead(draft.record, now) else None
+            try:
+                if history is not None:
+                    clocks.rewind(draft, history)
+                plan(draft)
+                self._agenda.file(draft.record)
+            except Exception as error:
+                logger.exception("%s could not be planned.", draft.record.name)
+                turn.set_aside(task_id, error)
 
     def _commit(self, turn: Turn) -> set[int]:
         """Commit the turn, and return the tasks that somebody else had changed meanwhile."""

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from runbell.model.durations import rough_duration
 from runbell.model.notice import Notice
 from runbell.model.presence import Cause, Gap, Presence
+from runbell.model.zones import zone_identity
 from runbell.planning import clocks
 from runbell.planning.circumstances import Circumstances
 from runbell.store.protocol import Store
@@ -33,7 +34,7 @@ class Timekeeper:
         self._catch_up_delay = catch_up_delay
         self._boot = clock.boot()
         self._zone = clock.zone()
-        self._zone_checked = self.reading.awake
+        self._zone_checked = float("-inf")
         self._expected_seconds = float("inf")
         self._gaps = tuple(gap for gap in store.gaps(_GAPS_KEPT) if gap.end <= started)
         self._catch_up_at = started
@@ -97,7 +98,7 @@ class Timekeeper:
             logger.warning("The machine's zone cannot be read, so %s stays: %s", self._zone, error)
             return
         zone = self._clock.zone()
-        if str(zone) != str(self._zone):
+        if zone_identity(zone) != zone_identity(self._zone):
             logger.info("The machine's zone is now %s.", zone)
             self.upheaval = True
         self._zone = zone

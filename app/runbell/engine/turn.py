@@ -41,6 +41,13 @@ class Turn:
                 elif pool_is_full:
                     draft.hold(run, Hold.THREAD)
 
+    def set_aside(self, task_id: int, error: Exception) -> None:
+        """One task that cannot be planned must not hold up the others. It waits for an edit."""
+        draft = self.drafts[task_id] = Draft(self._records[task_id], self.at)
+        body = f"Its next time cannot be worked out ({error}). Edit its schedule."
+        draft.post(f"{draft.record.name} cannot be scheduled", body, trouble=True)
+        self._agenda.forget(task_id)
+
     def changes(self) -> list[Change]:
         return [draft.change() for draft in self.drafts.values() if draft.has_changed]
 

@@ -33,7 +33,7 @@ class Progress(Struct, frozen=True, omit_defaults=True):
     """Each due time up to here is on record. This, and not history, prevents repeats."""
     next_due: datetime | None = None
     zone: str | None = None
-    """The machine's zone when `next_due` was worked out."""
+    """The `zone_identity` of the machine when `next_due` was worked out."""
     boot: str | None = None
     """The last boot that On start has dealt with."""
     rewind: Rewind | None = None

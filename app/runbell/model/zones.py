@@ -56,6 +56,13 @@ def local_zone() -> ZoneInfo:
         ) from None
 
 
+@lru_cache(maxsize=64)
+def zone_identity(zone: ZoneInfo) -> str:
+    """Its name and its offsets, since every zone that is read from a copied file has one name."""
+    offsets = (f"{datetime(2030, month, 1, tzinfo=zone):%z}" for month in (1, 7))
+    return " ".join([str(zone), *offsets])
+
+
 def wall_time(instant: datetime, zone: ZoneInfo) -> datetime:
     return instant.astimezone(zone).replace(tzinfo=None, fold=0)
 

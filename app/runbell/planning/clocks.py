@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from runbell.model.presence import Cause, Gap, Reading
 from runbell.model.record import Progress, Rewind, TaskRecord
 from runbell.model.run import Origin, Run, RunState
+from runbell.model.zones import zone_identity
 from runbell.planning.draft import Draft
 
 FAR_BACK = timedelta(hours=3)
@@ -65,7 +66,7 @@ def follow_clock(draft: Draft) -> None:
         # All up to there was put on record the first time round.
         draft.note(rewind=None)
         draft.move_to(max(progress.position, progress.rewind.position))
-    if progress.zone != str(draft.at.zone) and not progress.paused_since:
+    if progress.zone != zone_identity(draft.at.zone) and not progress.paused_since:
         position = draft.progress.position
         overdue = progress.next_due is not None and progress.next_due <= now
         # Times that have already gone by in the new zone were never due.

@@ -10,6 +10,7 @@ from runbell.model.record import Change, Progress, TaskRecord
 from runbell.model.run import Hold, Origin, Run, RunState
 from runbell.model.task import Notify, Task
 from runbell.model.wording import shortened
+from runbell.model.zones import zone_identity
 from runbell.planning.circumstances import Circumstances
 from runbell.planning.schedule import Schedule
 
@@ -44,7 +45,7 @@ class Draft:
     def move_to(self, position: datetime) -> None:
         """Declare every due time up to `position` on record, and find the next."""
         next_due = None if self.progress.paused_since else self.schedule.following(position)
-        self.note(position=position, next_due=next_due, zone=str(self.at.zone))
+        self.note(position=position, next_due=next_due, zone=zone_identity(self.at.zone))
 
     def add(
         self,

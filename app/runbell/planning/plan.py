@@ -4,6 +4,7 @@ from datetime import datetime
 
 from runbell.model.record import TaskRecord
 from runbell.model.run import Origin
+from runbell.model.zones import zone_identity
 from runbell.planning import alerts, arrivals, clocks, edits
 from runbell.planning.circumstances import Circumstances
 from runbell.planning.draft import Draft
@@ -29,7 +30,7 @@ def needs_planning(record: TaskRecord, at: Circumstances) -> bool:
     progress = record.progress
     return bool(
         record.open_runs
-        or (progress.next_due and progress.zone != str(at.zone))
+        or (progress.next_due and progress.zone != zone_identity(at.zone))
         or (progress.boot != at.boot and record.task.runs_on_start)
         or clocks.is_far_ahead(record, at.now)
     )

@@ -1,5 +1,6 @@
 """The machine's clocks, zone and boot. Tests put a virtual clock in their place."""
 
+import os
 import sys
 import time
 from datetime import UTC, datetime
@@ -11,6 +12,8 @@ from runbell.model.zones import local_zone
 
 
 class Clock:
+    _zone_source: object = None
+
     def now(self) -> datetime:
         return datetime.now(UTC)
 
@@ -26,8 +29,12 @@ class Clock:
 
     def refresh_zone(self) -> None:
         """Look the machine's zone up again, since it may have been changed."""
+        source = _zone_source()
+        if source is not None and source == self._zone_source:
+            return
         import tzlocal
 
+        self._zone_source = source
         if sys.platform != "win32":
             time.tzset()
         tzlocal.reload_localzone()
@@ -39,3 +46,13 @@ class Clock:
         import psutil
 
         return f"{psutil.boot_time() // 60:.0f}"
+
+
+def _zone_source() -> object:
+    """Something that changes whenever the zone does, or None if there is no such thing."""
+    variable = os.environ.get("TZ", "").removeprefix(":")
+    try:
+        file = Path(variable if variable.startswith("/") else "/etc/localtime").stat()
+    except OSError:
+        return None
+    return variable, file.st_ino, file.st_mtime_ns
