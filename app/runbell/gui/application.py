@@ -1,9 +1,9 @@
 """Put the window, the tray and the scheduler together, and run them."""
 
+import gc
 import sys
-from functools import partial
 
-from PySide6.QtCore import QLocale, QObject, QTimer
+from PySide6.QtCore import QLocale, QObject
 from PySide6.QtWidgets import QApplication
 
 from runbell.engine.listener import NudgeListener
@@ -19,7 +19,7 @@ from runbell.gui.memory import Appearance, Memory
 from runbell.gui.presence import Presence
 from runbell.gui.quitting import Quitter
 from runbell.gui.resources import program_icon
-from runbell.gui.signals import on_termination
+from runbell.gui.signals import termination_signals
 from runbell.gui.tasks.entry import Group
 from runbell.gui.tray import Tray
 from runbell.gui.window import MainWindow
@@ -58,11 +58,15 @@ def prepare_qt() -> QApplication:
 def _run(scheduler: Scheduler, post: WindowPost, address: str, hidden: bool) -> int:
     qt = prepare_qt()
     listener = NudgeListener(address)
-    application = Application(qt, scheduler)
-    listener.nudged.connect(lambda: application.presence.come_forward(post.take_place()))
-    # `exit`, because `quit` would first ask each window, and any of them may refuse.
-    application.quitter.finished.connect(qt.exit)
-    with on_termination(partial(QTimer.singleShot, 0, application.quitter.stop_jobs)):
+    # The handlers come first, since scheduling starts while the window is being built.
+    with termination_signals() as termination:
+        application = Application(qt, scheduler)
+        termination.activated.connect(application.quitter.stop_jobs)
+        listener.nudged.connect(lambda: application.presence.come_forward(post.take_place()))
+        # A full collection would stall every thread while it walks all that has been loaded.
+        application.catalog.loaded.connect(gc.freeze)
+        # `exit`, because `quit` would first ask each window, and any of them may refuse.
+        application.quitter.finished.connect(qt.exit)
         try:
             application.open(hidden=hidden)
             return qt.exec()

@@ -44,6 +44,7 @@ class Browser(QWidget):
         self.search.textChanged.connect(self._narrow)
         self.selection.changed.connect(self._show_details)
         self.timeline.table.run_clicked.connect(self._on_run_clicked)
+        catalog.loaded.connect(self._select_first)
         catalog.changed.connect(self._on_catalog_changed)
 
     @property
@@ -99,9 +100,12 @@ class Browser(QWidget):
         for table in (self.table, self.timeline.table):
             table.set_empty_text(unmatched if self.search.text() else self.tr("No tasks here."))
 
-    def _enter_results(self) -> None:
+    def _select_first(self) -> None:
         if self.model.rows and not self.selection.hasSelection():
             self.selection.pick(self.model.rows[0].id)
+
+    def _enter_results(self) -> None:
+        self._select_first()
         self.setFocus()
 
     def _leave(self, search: QLineEdit) -> None:

@@ -48,5 +48,5 @@ def _run_looks() -> dict[RunState, Look]:
         RunState.INTERRUPTED: Look(translate("Looks", "Interrupted"), "flash", Tone.BAD),
         RunState.STOPPED: Look(translate("Looks", "Stopped"), "stop", Tone.MUTED),
         RunState.SKIPPED: Look(translate("Looks", "Skipped"), "skip-next", Tone.MUTED),
-        RunState.MISSED: Look(translate("Looks", "Missed"), "sleep", Tone.WARNING),
+        RunState.MISSED: Look(translate("Looks", "Missed"), "minus-circle-outline", Tone.WARNING),
     }

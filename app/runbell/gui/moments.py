@@ -22,13 +22,18 @@ def length(span: timedelta) -> str:
 
 
 def duration(span: timedelta) -> str:
-    """As `length`, but fine enough to tell quick runs apart."""
+    """As `length`, but fine enough to tell runs apart."""
     seconds = max(span.total_seconds(), 0)
     if seconds < 0.9995:
         return QCoreApplication.translate("Moments", "{0} ms").format(round(seconds * 1000))
     if seconds < 9.95:
         tenths = f"{seconds:.1f}".replace(".", QLocale().decimalPoint())
         return QCoreApplication.translate("Moments", "{0} s").format(tenths)
+    minutes, rest = divmod(round(seconds), 60)
+    if 1 <= minutes < 60:
+        return QCoreApplication.translate("Moments", "{0} min {1} s").format(minutes, rest)
+    if 60 <= minutes < 48 * 60:
+        return QCoreApplication.translate("Moments", "{0} h {1} min").format(*divmod(minutes, 60))
     return length(span)
 
 

@@ -55,8 +55,8 @@ class NoticeBar(QWidget):
         self.model = NoticeModel(backend.clock, self)
         self.title, self.body = LineLabel(), LineLabel()
         self.open = action(self, self.tr("Show"), lambda: self._open(self._leading()))
-        self.expand = action(self, "", self._show, "chevron-down")
-        self.dismiss = action(self, "", self._dismiss, "close")
+        self.expand = action(self, self.tr("All"), self._show, "chevron-down")
+        self.dismiss = action(self, self.tr("Dismiss"), self._dismiss, "close")
         self._backend = backend
         self._icon, self._when = IconLabel(), LineLabel(tone=Tone.MUTED)
         self.expand.setCheckable(True)

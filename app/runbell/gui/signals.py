@@ -2,15 +2,15 @@
 
 import signal
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from PySide6.QtCore import QSocketNotifier
 
 
 @contextmanager
-def on_termination(do: Callable[[], object]) -> Iterator[None]:
-    """Python runs a handler only when it has control, so a signal also wakes the loop."""
+def termination_signals() -> Iterator[QSocketNotifier]:
+    """The notifier is activated by each signal. A Python handler alone would not wake the loop."""
     heard, told = socket.socketpair()
     with heard, told:
         told.setblocking(False)
@@ -18,9 +18,9 @@ def on_termination(do: Callable[[], object]) -> Iterator[None]:
         notifier.activated.connect(lambda: heard.recv(64))
         earlier_wakeup = signal.set_wakeup_fd(told.fileno())
         numbers = (signal.SIGINT, signal.SIGTERM)
-        earlier = {number: signal.signal(number, lambda *_: do()) for number in numbers}
+        earlier = {number: signal.signal(number, lambda *_: None) for number in numbers}
         try:
-            yield
+            yield notifier
         finally:
             for number, handler in earlier.items():
                 signal.signal(number, handler)

@@ -1,7 +1,8 @@
 """The menu entries that act on tasks, each enabled when the selection allows it."""
 
-from collections.abc import Callable, Container
-from functools import partial
+from collections.abc import Container
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,9 +20,10 @@ from runbell.gui.dialogs.pause_until import PauseUntilDialog
 from runbell.gui.editor.dialog import TaskDialog
 from runbell.gui.editor.templates import Template, templates
 from runbell.gui.plain import menu_text
+from runbell.gui.tasks.entry import Can
 from runbell.gui.theme import Tone
 from runbell.gui.widgets.actions import action, fill
-from runbell.model.record import TaskRecord, TaskState
+from runbell.model.record import TaskRecord
 from runbell.model.task import LONGEST_NAME, Task
 
 
@@ -91,40 +93,47 @@ class TaskActions(QObject):
         menu.popup(table.viewport().mapToGlobal(point))
 
     def _enable(self) -> None:
-        records = self._selected()
-        self.run.setEnabled(any(map(_is_sound, records)))
-        self.stop.setEnabled(any(map(_is_busy, records)))
-        self.pause.setEnabled(any(map(_is_active, records)))
-        self.pause_until.setEnabled(any(map(_can_be_paused, records)))
-        self.resume.setEnabled(any(map(_is_paused, records)))
-        self.edit.setEnabled(len(records) == 1)
-        self.duplicate.setEnabled(len(records) == 1 and _is_sound(records[0]))
-        self.remove.setEnabled(bool(records))
+        entries = self._browser.selection.entries()
+        can = reduce(or_, {entry.can for entry in entries}, Can(0))
+        self.run.setEnabled(Can.RUN in can)
+        self.stop.setEnabled(Can.STOP in can)
+        self.pause.setEnabled(Can.PAUSE in can)
+        self.pause_until.setEnabled(Can.PAUSE in can or Can.RESUME in can)
+        self.resume.setEnabled(Can.RESUME in can)
+        self.edit.setEnabled(len(entries) == 1)
+        self.duplicate.setEnabled(len(entries) == 1 and Can.RUN in can)
+        self.remove.setEnabled(bool(entries))
         self.undo.setEnabled(self._commands.can_undo)
         self.pause_all.setEnabled(bool(self._catalog.entries))
         self.resume_all.setVisible(self._commands.can_resume_all)
 
-    def _selected(self, wanted: Callable[[TaskRecord], bool] | None = None) -> list[TaskRecord]:
-        return list(filter(wanted, (entry.record for entry in self._browser.selection.entries())))
+    def _selected(self, *wanted: Can) -> list[TaskRecord]:
+        """The selected tasks that allow any of `wanted`, or all of them."""
+        entries = self._browser.selection.entries()
+        return [
+            entry.record
+            for entry in entries
+            if not wanted or any(can in entry.can for can in wanted)
+        ]
 
     def _run(self) -> None:
-        records = self._selected(_is_sound)
+        records = self._selected(Can.RUN)
         self._browser.detail.runs.open_run(records[0].id, None)
         self._commands.run_now(records)
 
     def _stop(self) -> None:
-        self._commands.stop(self._selected(_is_busy))
+        self._commands.stop(self._selected(Can.STOP))
 
     def _pause(self) -> None:
-        self._commands.pause(self._selected(_is_active))
+        self._commands.pause(self._selected(Can.PAUSE))
 
     def _pause_until(self) -> None:
         dialog = PauseUntilDialog(self._backend.clock, self._browser)
-        dialog.chosen.connect(partial(self._commands.pause, self._selected(_can_be_paused)))
+        dialog.chosen.connect(partial(self._commands.pause, self._selected(Can.PAUSE, Can.RESUME)))
         dialog.open()
 
     def _resume(self) -> None:
-        self._commands.resume(self._selected(_is_paused))
+        self._commands.resume(self._selected(Can.RESUME))
 
     def _remove(self) -> None:
         self._commands.remove(self._selected())
@@ -169,23 +178,3 @@ class TaskActions(QObject):
         dialog = ImportDialog(self._backend, [Path(name) for name in names], self._browser)
         dialog.imported.connect(self._commands.note_imported)
         dialog.open()
-
-
-def _is_sound(record: TaskRecord) -> bool:
-    return record.task is not None
-
-
-def _is_busy(record: TaskRecord) -> bool:
-    return bool(record.open_runs)
-
-
-def _is_active(record: TaskRecord) -> bool:
-    return record.state is TaskState.ACTIVE
-
-
-def _is_paused(record: TaskRecord) -> bool:
-    return record.state is TaskState.PAUSED
-
-
-def _can_be_paused(record: TaskRecord) -> bool:
-    return _is_active(record) or _is_paused(record)

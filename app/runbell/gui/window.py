@@ -5,7 +5,7 @@ from functools import partial
 from importlib.metadata import version
 from itertools import pairwise
 
-from PySide6.QtCore import QByteArray, QSize, Qt, QUrl, Signal
+from PySide6.QtCore import QByteArray, QSize, QUrl, Signal
 from PySide6.QtGui import QActionGroup, QCloseEvent, QDesktopServices, QKeySequence
 from PySide6.QtWidgets import (
     QHeaderView,
@@ -29,7 +29,7 @@ from runbell.gui.task_actions import TaskActions
 from runbell.gui.timers import repeating
 from runbell.gui.welcome import Welcome
 from runbell.gui.widgets.actions import action, fill
-from runbell.gui.widgets.frames import across, down, flat_button, panel, rule
+from runbell.gui.widgets.frames import FlatToolBar, across, down, flat_button, panel, rule
 
 _TICK_MS = 1000
 _FIRST_SIZE = QSize(1180, 740)
@@ -124,11 +124,8 @@ class MainWindow(QMainWindow):
         )
 
     def _make_tool_bar(self) -> QToolBar:
-        bar, tasks, line = QToolBar(self.tr("Tools")), self.tasks, self.fontMetrics().height()
-        bar.setMovable(False)
-        bar.toggleViewAction().setVisible(False)
+        bar, tasks, line = FlatToolBar(self.tr("Tools")), self.tasks, self.fontMetrics().height()
         bar.setIconSize(QSize(line + 5, line + 5))
-        bar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         fill(bar, tasks.new, None, tasks.run, tasks.stop, tasks.pause, tasks.resume)
         fill(bar, None, tasks.edit, tasks.remove)
         self.browser.search.setMaximumWidth(line * 16)

@@ -6,7 +6,8 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from queue import Queue
+from contextlib import suppress
+from queue import Empty, Queue
 from typing import Any
 
 logger = logging.getLogger(__name__)
@@ -36,73 +37,98 @@ class Desktop:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._router: Any = None
-        self._clicks: Queue[Any] = Queue()
+        self._line: _Line | None = None
         self._on_click: dict[int, OnClick] = {}
 
     def show(self, title: str, body: str, *, trouble: bool, on_click: OnClick | None) -> None:
         from jeepney import DBusErrorResponse
-        from jeepney.io.common import RouterClosed
 
         with self._lock:
             try:
-                if self._router is None:
-                    self._connect()
-                self._notify(title, body, trouble, on_click)
-            except (OSError, ValueError, RuntimeError, DBusErrorResponse, RouterClosed) as error:
+                if self._line is None:
+                    self._line = _Line(self._on_clicked)
+                number = _notify(self._line, title, body, trouble, is_clickable=bool(on_click))
+            except (OSError, ValueError, RuntimeError, DBusErrorResponse) as error:
                 logger.warning("The notification could not be shown: %s", error)
                 self.close()
+                return
+            if on_click:
+                self._on_click[number] = on_click
+            if len(self._on_click) > _CLICKABLE_KEPT:
+                del self._on_click[next(iter(self._on_click))]
 
     def close(self) -> None:
         with self._lock:
-            router, self._router = self._router, None
+            line, self._line = self._line, None
             self._on_click.clear()
-            if router:
-                self._clicks.put(None)
-                router.close()
-                router.conn.close()
+            if line:
+                line.close()
 
-    def _connect(self) -> None:
-        from jeepney import MatchRule, message_bus
-        from jeepney.io.threading import DBusRouter, open_dbus_connection
-
-        self._router = DBusRouter(open_dbus_connection(auth_timeout=_TIMEOUT_SECONDS))
-        self._clicks = Queue()
-        rule = MatchRule(type="signal", interface=_SERVICE, member="ActionInvoked", path=_PATH)
-        self._router.filter(rule, queue=self._clicks)
-        self._router.send_and_get_reply(message_bus.AddMatch(rule), timeout=_TIMEOUT_SECONDS)
-        threading.Thread(
-            target=self._follow, args=(self._clicks,), name="runbell-clicks", daemon=True
-        ).start()
-
-    def _notify(self, title: str, body: str, trouble: bool, on_click: OnClick | None) -> None:
-        abilities = self._call("GetCapabilities")
-        # The title is always plain; the body is markup wherever the daemon offers that.
-        if "body-markup" in abilities:
-            body = html.escape(body, quote=False)
-        icon = "dialog-warning" if trouble else "appointment-soon"
-        actions = ["default", "Open"] if on_click and "actions" in abilities else []
-        notification: tuple[object, ...] = ("Runbell", 0, icon, title, body, actions, {}, -1)
-        number = self._call("Notify", "susssasa{sv}i", notification)
+    def _on_clicked(self, number: int) -> None:
+        with self._lock:
+            on_click = self._on_click.pop(number, None)
         if on_click:
-            self._on_click[number] = on_click
-        if len(self._on_click) > _CLICKABLE_KEPT:
-            del self._on_click[next(iter(self._on_click))]
+            on_click()
 
-    def _call(self, method: str, *signature_and_arguments: object) -> Any:
+
+class _Line:
+    """A connection to the daemon, for one call at a time.
+
+    jeepney's own router would do, but its thread dies with a traceback when the session ends.
+    """
+
+    def __init__(self, on_clicked: Callable[[int], None]) -> None:
+        from jeepney import MatchRule, MessageFlag, message_bus
+        from jeepney.io.threading import open_dbus_connection
+
+        self._bus = open_dbus_connection(auth_timeout=_TIMEOUT_SECONDS)
+        self._on_clicked = on_clicked
+        self._replies: Queue[Any] = Queue()
+        self._clicks = MatchRule(type="signal", interface=_SERVICE, member="ActionInvoked")
+        subscription = message_bus.AddMatch(self._clicks)
+        subscription.header.flags |= MessageFlag.no_reply_expected
+        self._bus.send(subscription)
+        self._listener = threading.Thread(target=self._listen, name="runbell-bus", daemon=True)
+        self._listener.start()
+
+    def call(self, method: str, *signature_and_arguments: object) -> Any:
         from jeepney import DBusAddress, new_method_call
         from jeepney.wrappers import unwrap_msg
 
         daemon = DBusAddress(_PATH, bus_name=_SERVICE, interface=_SERVICE)
-        message = new_method_call(daemon, method, *signature_and_arguments)
-        return unwrap_msg(self._router.send_and_get_reply(message, timeout=_TIMEOUT_SECONDS))[0]
+        self._bus.send(new_method_call(daemon, method, *signature_and_arguments))
+        try:
+            return unwrap_msg(self._replies.get(timeout=_TIMEOUT_SECONDS))[0]
+        except Empty:
+            raise TimeoutError("the desktop did not answer") from None
 
-    def _follow(self, clicks: Queue[Any]) -> None:
-        for click in iter(clicks.get, None):
-            with self._lock:
-                on_click = self._on_click.pop(click.body[0], None)
-            if on_click:
-                on_click()
+    def close(self) -> None:
+        self._bus.interrupt()
+        self._listener.join()
+        self._bus.close()
+
+    def _listen(self) -> None:
+        from jeepney import MessageType
+        from jeepney.io.threading import ReceiveStopped
+
+        with suppress(OSError, ReceiveStopped):
+            for message in iter(self._bus.receive, None):
+                if message.header.message_type in (MessageType.method_return, MessageType.error):
+                    self._replies.put(message)
+                elif self._clicks.matches(message):
+                    # Not on this thread, which a call that is under way needs for its reply.
+                    threading.Thread(target=self._on_clicked, args=message.body[:1]).start()
+
+
+def _notify(line: _Line, title: str, body: str, trouble: bool, *, is_clickable: bool) -> int:
+    abilities = line.call("GetCapabilities")
+    # The title is always plain; the body is markup wherever the daemon offers that.
+    if "body-markup" in abilities:
+        body = html.escape(body, quote=False)
+    icon = "dialog-warning" if trouble else "appointment-soon"
+    actions = ["default", "Open"] if is_clickable and "actions" in abilities else []
+    arguments: tuple[object, ...] = ("Runbell", 0, icon, title, body, actions, {}, -1)
+    return int(line.call("Notify", "susssasa{sv}i", arguments))
 
 
 _desktop = Desktop()

@@ -4,14 +4,14 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontDatabase, QGuiApplication, QTextCursor, QTextDocument
-from PySide6.QtWidgets import QFrame, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.detail.reader import OutputReader, Piece
 from runbell.gui.theme import Tone
 from runbell.gui.timers import single_shot
 from runbell.gui.widgets.actions import action
-from runbell.gui.widgets.frames import across, down, flat_button, rule
+from runbell.gui.widgets.frames import across, down, flat_button, flatten, rule
 from runbell.gui.widgets.labels import LineLabel
 from runbell.model.run import Run
 
@@ -61,7 +61,7 @@ class OutputView(QWidget):
         text.setUndoRedoEnabled(False)
         text.setTabChangesFocus(True)
         text.setAccessibleName(self.tr("Output"))
-        text.setFrameShape(QFrame.Shape.NoFrame)
+        flatten(text)
         text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         text.document().setDocumentMargin(8)
         keyboard = Qt.TextInteractionFlag.TextSelectableByKeyboard

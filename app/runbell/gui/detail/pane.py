@@ -56,7 +56,7 @@ class DetailPane(QStackedWidget):
             none = self.tr("Select a task to see its history and output.")
             self.hint.setText(several if entries else none)
             self.setCurrentWidget(self.hint)
-            self.runs.show_runs([], scheduling=True)
+            self.runs.show_runs([])
         elif self._entry is not shown:
             self.refresh()
 
@@ -77,7 +77,7 @@ class DetailPane(QStackedWidget):
         self._resting.start()
         if self._entry and self._entry.id == entry.id:
             self.summary.show_task(entry, story.why, story.next_times)
-            self.runs.show_runs(story.runs, scheduling=story.scheduling)
+            self.runs.show_runs(story.runs, story.why, scheduling=story.scheduling)
             self.setCurrentWidget(self._page)
 
     def _on_failed(self, entry: Entry, error: RunbellError) -> None:

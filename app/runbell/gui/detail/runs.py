@@ -26,17 +26,21 @@ class RunBrowser(QWidget):
         self.output = OutputView(backend)
         self._pinned: tuple[int, int] | None = None
         self._arranging = False
+        self._why = ""
         self.table.set_empty_text(self.tr("No runs yet."))
         self.table.selectionModel().selectionChanged.connect(self._on_selection_changed)
         self.chart.run_clicked.connect(self._on_run_clicked)
         self.story.setContentsMargins(PADDING, 6, PADDING, 6)
-        self._run_pane = panel(down(self.story, rule(), (self.output, 1)))
+        self._story_pane = panel(down(self.story, rule()))
+        self._run_pane = panel(down(self._story_pane, (self.output, 1)))
         history = panel(down((self.table, 1), self.chart))
         self.splitter = Splitter(Qt.Orientation.Horizontal, history, self._run_pane)
         self.splitter.setSizes([1000, 1000])
         self.setLayout(down(self.splitter))
 
-    def show_runs(self, runs: list[Run], *, scheduling: bool) -> None:
+    def show_runs(self, runs: list[Run], why: str = "", *, scheduling: bool = True) -> None:
+        """`why` is on show already, so a story that it tells is not told again."""
+        self._why = why
         self._arranging = True
         self.model.scheduling = scheduling
         self.model.show_runs(runs)
@@ -64,6 +68,7 @@ class RunBrowser(QWidget):
         before = self.chosen
         run = self.chosen = self._latest() if place is None else self.model.rows[place]
         self.story.setText(self.model.explain(run) if run else "")
+        self._story_pane.setVisible(self.story.text() not in self._why)
         self.chart.show_runs(self.model.rows, run)
         self.output.show_run(run)
         if run and not (before and before.id == run.id):

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from enum import Enum, IntEnum, auto
+from enum import Enum, IntEnum, IntFlag, auto
 from math import inf
 from zoneinfo import ZoneInfo
 
@@ -42,6 +42,15 @@ View = Group | str
 """What the sidebar offers: a group, or a tag."""
 
 
+class Can(IntFlag):
+    """What can be done to a task as it stands."""
+
+    RUN = auto()
+    STOP = auto()
+    PAUSE = auto()
+    RESUME = auto()
+
+
 class Entry(Struct, frozen=True, gc=False):
     id: int
     name: str
@@ -50,6 +59,7 @@ class Entry(Struct, frozen=True, gc=False):
     action: str
     next_due: datetime | None
     views: tuple[View, ...]
+    can: Can
     searchable: str
     sort_keys: tuple[str | float, ...]
     """By column."""
@@ -71,7 +81,16 @@ class Entry(Struct, frozen=True, gc=False):
         searchable = "\n".join((record.name, schedule, action, *tags)).casefold()
         views: tuple[View, ...] = (*_groups(record), *tags)
         return Entry(
-            record.id, record.name, record, schedule, action, next_due, views, searchable, sort_keys
+            record.id,
+            record.name,
+            record,
+            schedule,
+            action,
+            next_due,
+            views,
+            _can(record),
+            searchable,
+            sort_keys,
         )
 
 
@@ -94,6 +113,16 @@ def _groups(record: TaskRecord) -> list[Group]:
         Group.DONE: record.state is TaskState.DONE,
     }
     return [group for group, does in belongs.items() if does]
+
+
+def _can(record: TaskRecord) -> Can:
+    allowed = {
+        Can.RUN: record.task is not None,
+        Can.STOP: bool(record.open_runs),
+        Can.PAUSE: record.state is TaskState.ACTIVE,
+        Can.RESUME: record.state is TaskState.PAUSED,
+    }
+    return Can(sum(can for can, does in allowed.items() if does))
 
 
 def _naturally(text: str) -> str:

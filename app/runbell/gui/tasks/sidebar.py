@@ -5,7 +5,6 @@ from typing import Any
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPalette
 from PySide6.QtWidgets import (
-    QFrame,
     QListWidget,
     QListWidgetItem,
     QStyle,
@@ -18,6 +17,7 @@ from runbell.gui.catalog import Catalog
 from runbell.gui.plain import tooltip
 from runbell.gui.tasks.entry import Group, View
 from runbell.gui.theme import Tone
+from runbell.gui.widgets.frames import flatten
 from runbell.gui.widgets.painting import RIGHT, draw_icon, draw_text, faded
 from runbell.gui.widgets.rows import Index
 
@@ -40,10 +40,9 @@ class Sidebar(QListWidget):
         self.counts: list[int] = []
         self._catalog = catalog
         self.setAccessibleName(self.tr("Views"))
-        self.setFrameShape(QFrame.Shape.NoFrame)
+        flatten(self, QPalette.ColorRole.Window)
         self.setViewportMargins(6, 6, 6, 6)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.viewport().setBackgroundRole(QPalette.ColorRole.Window)
         self.setItemDelegate(_ViewDelegate(self))
         self._on_catalog_changed()
         self.currentRowChanged.connect(self.view_changed)
@@ -71,7 +70,7 @@ class Sidebar(QListWidget):
         chosen = self.view
         self.blockSignals(True)
         self.clear()
-        self.views, self.counts = views, [0] * len(views)
+        self.views, self.counts = views, [-1] * len(views)
         for view in views:
             item = QListWidgetItem(self._title(view), self)
             if isinstance(view, str):

@@ -21,10 +21,10 @@ class TaskTable(RowTable):
         self.setSelectionModel(selection)
         self.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
         self.setItemDelegateForColumn(Column.RECENT, _ResultStrip(model, self))
+        self.horizontalHeader().setStretchLastSection(False)
         self.hideColumn(Column.LANE)
         self.horizontalHeader().setSectionsMovable(True)
         self.horizontalHeader().setSectionsClickable(True)
-        self.horizontalHeader().setStretchLastSection(False)
         self.sortByColumn(Column.NAME, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         self._size_columns()
@@ -33,7 +33,7 @@ class TaskTable(RowTable):
         """Name and Schedule share what the others leave, in the proportion that they have."""
         super().resizeEvent(event)
         name, schedule = self.columnWidth(Column.NAME), self.columnWidth(Column.SCHEDULE)
-        others = self.horizontalHeader().length() - name - schedule
+        others = sum(map(self.columnWidth, (Column.NEXT, Column.LAST, Column.RECENT)))
         room = max(self.viewport().width() - others, self.fontMetrics().height() * 12)
         self.setColumnWidth(Column.NAME, round(room * name / (name + schedule)))
         self.setColumnWidth(Column.SCHEDULE, room - self.columnWidth(Column.NAME))
@@ -43,7 +43,7 @@ class TaskTable(RowTable):
         widths = {
             Column.NAME: 300,
             Column.SCHEDULE: 300,
-            Column.NEXT: metrics.horizontalAdvance("Paused  for 30 days"),
+            Column.NEXT: metrics.horizontalAdvance("Paused for 30 days"),
             Column.LAST: metrics.horizontalAdvance("Succeeded  30 days ago") + metrics.height() * 2,
             Column.RECENT: _RESULTS * _mark_size(self),
         }

@@ -67,18 +67,19 @@ class LaneDelegate(CellDelegate):
         super().__init__(model, table)
         self._lanes = lanes
         self._grid: list[int] = []
-        self._gaps: list[QRect] = []
+        self._gaps: list[tuple[int, int]] = []
 
     def prepare(self, area: QRect) -> None:
         """Work out once for a painting what all of the lanes share."""
         span, zone = self._lanes.span, self._lanes.clock.zone()
         ticks = span.ticks(zone, area.width() // _ROOM_PER_TICK)
         self._grid = [x_of(tick, span, area) for tick in ticks]
-        self._gaps = [
-            stretch(gap.start, gap.end, span, area)
+        edges = (
+            (x_of(gap.start, span, area), x_of(gap.end, span, area))
             for gap in self._lanes.gaps
-            if gap.start and gap.start < span.end and gap.end > span.start
-        ]
+            if gap.start and gap.end > span.start
+        )
+        self._gaps = [(left, right - left) for left, right in edges if right > left]
 
     def paint_content(self, painter: QPainter, area: QRect, row: Entry, column: int) -> None:
         span, palette = self._lanes.span, self._table.palette()
@@ -87,8 +88,8 @@ class LaneDelegate(CellDelegate):
         painter.setClipRect(area, Qt.ClipOperation.IntersectClip)
         for x in (area.x(), *self._grid):
             painter.fillRect(x, top, 1, height, palette.midlight())
-        for gap in self._gaps:
-            draw_gap(painter, QRect(gap.x(), top, gap.width(), height))
+        for x, width in self._gaps:
+            draw_gap(painter, QRect(x, top, width, height))
         now = x_of(self._lanes.clock.now(), span, area)
         painter.fillRect(now, top, 1, height, theme.color(Tone.ACCENT))
         lane = area.adjusted(0, height // 4, 0, -(height // 4))

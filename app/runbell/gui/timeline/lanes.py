@@ -51,8 +51,6 @@ class Lanes(QObject):
         self._backend.call(self, Scheduler.gaps, self._on_gaps, lambda _: None)
 
     def _on_gaps(self, gaps: list[Gap]) -> None:
-        # Before the first start there was nothing to miss.
-        gaps = [gap for gap in gaps if gap.start]
         if gaps != self.gaps:
             self.gaps = gaps
             self.gaps_read.emit()

@@ -51,14 +51,15 @@ def future_marks(
     marks = []
     due: datetime | None = upcoming[0]
     while due is not None and due <= end:
-        second = schedule.following(due)
-        if second is not None and second - due < slot:
-            marks.append(Mark(due, due + slot, []))
-            second = schedule.following(due + slot)
-        else:
-            marks.append(Mark(due, due, []))
-        due = second
-    return list(_joined(marks, slot))
+        later = schedule.following(due)
+        is_crowded = later is not None and later - due < slot
+        marks.append(Mark(due, due + slot if is_crowded else due, []))
+        due = schedule.following(due + slot) if is_crowded else later
+    bands = list(_joined(marks, slot))
+    for band in bands:
+        if band.start < band.end < end:
+            [band.end] = schedule.latest(1, band.start, band.end)
+    return bands
 
 
 def _mark_of(run: Run, now: datetime) -> Mark:

@@ -87,9 +87,10 @@ class LaneTable(RowTable):
             when = self._between(run.started or run.due, None if run.started else run.last_due)
             return f"{run_look(run.state).words}, {when}\n{run.reason or ''}".strip()
         if mark := self._mark_at(point):
-            if mark.start == mark.end:
-                return self.tr("Due {0}").format(self._between(mark.start, None))
-            return self.tr("Due repeatedly from {0}").format(self._between(mark.start, None))
+            due = (
+                self.tr("Due {0}") if mark.start == mark.end else self.tr("Due repeatedly from {0}")
+            )
+            return due.format(self._between(mark.start, None))
         instant = self._instant_at(point)
         gaps = (gap for gap in self._lanes.gaps if gap.start and gap.start <= instant <= gap.end)
         return next((gap.describe(self._lanes.clock.zone()) for gap in gaps), "")

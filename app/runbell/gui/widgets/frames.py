@@ -1,18 +1,57 @@
 """Hairlines between panes, and rows and columns to lay widgets out in."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QPainter, QPaintEvent, QPalette
+from PySide6.QtGui import QAction, QPainter, QPaintEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import (
+    QAbstractScrollArea,
     QBoxLayout,
+    QFrame,
     QLayout,
     QSplitter,
     QSplitterHandle,
+    QToolBar,
     QToolButton,
     QWidget,
 )
 
 Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
 """A widget or a layout, perhaps with its share of the spare room. None is empty room."""
+
+_WITH_WORDS = Qt.ToolButtonStyle.ToolButtonTextBesideIcon
+
+# A translucent grey suits both schemes, so this need not be set again when they change.
+_SLIM_SCROLL_BAR = """
+    QScrollBar { background: transparent; border: none; }
+    QScrollBar:vertical { width: 12px; }
+    QScrollBar:horizontal { height: 12px; }
+    QScrollBar::handle { background: rgba(128, 134, 145, 110); border-radius: 3px; margin: 3px; }
+    QScrollBar::handle:vertical { min-height: 32px; }
+    QScrollBar::handle:horizontal { min-width: 32px; }
+    QScrollBar::handle:hover { background: rgba(128, 134, 145, 200); }
+    QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
+    QScrollBar::add-page, QScrollBar::sub-page { background: none; }
+"""
+
+
+class FlatToolBar(QToolBar):
+    """Drops its buttons' words when room is short, so that nothing falls off its end."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__(title)
+        self._width_with_words = 0
+        self.setMovable(False)
+        self.toggleViewAction().setVisible(False)
+        self.setToolButtonStyle(_WITH_WORDS)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.toolButtonStyle() is _WITH_WORDS:
+            self._width_with_words = self.sizeHint().width()
+        fits = self.width() >= self._width_with_words
+        self.setToolButtonStyle(_WITH_WORDS if fits else Qt.ToolButtonStyle.ToolButtonIconOnly)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(0, self.height() - 1, self.width(), 1, self.palette().mid())
 
 
 class Splitter(QSplitter):
@@ -31,6 +70,18 @@ class _Handle(QSplitterHandle):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.contentsRect(), self.palette().mid())
+
+
+def flatten(
+    area: QAbstractScrollArea, ground: QPalette.ColorRole = QPalette.ColorRole.Base
+) -> None:
+    """Take away its frame, and give it slim scroll bars."""
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setAutoFillBackground(True)
+    area.setBackgroundRole(ground)
+    area.viewport().setBackgroundRole(ground)
+    for bar in (area.verticalScrollBar(), area.horizontalScrollBar()):
+        bar.setStyleSheet(_SLIM_SCROLL_BAR)
 
 
 def rule() -> QWidget:
@@ -60,7 +111,7 @@ def flat_button(action: QAction, *, with_text: bool = True) -> QToolButton:
     button.setDefaultAction(action)
     button.setAutoRaise(True)
     if with_text:
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        button.setToolButtonStyle(_WITH_WORDS)
     return button
 
 

@@ -3,9 +3,8 @@
 from typing import Any
 
 from PySide6.QtCore import QItemSelectionModel, QRect, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import (
-    QFrame,
     QHeaderView,
     QStyle,
     QStyledItemDelegate,
@@ -16,6 +15,7 @@ from PySide6.QtWidgets import (
 
 from runbell.gui import theme
 from runbell.gui.theme import Tone
+from runbell.gui.widgets.frames import flatten
 from runbell.gui.widgets.painting import draw_icon, draw_text, faded
 from runbell.gui.widgets.rows import Index, RowModel
 
@@ -60,6 +60,7 @@ class CellDelegate(QStyledItemDelegate):
 class FlatHeader(QHeaderView):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(Qt.Orientation.Horizontal, parent)
+        self.viewport().setBackgroundRole(QPalette.ColorRole.Base)
         self.setMinimumSectionSize(self.fontMetrics().height() * 3)
 
     def sizeHint(self) -> QSize:
@@ -93,7 +94,7 @@ class RowTable(QTableView):
         self.setHorizontalHeader(header or FlatHeader())
         self.setModel(model)
         self.setItemDelegate(CellDelegate(model, self))
-        self.setFrameShape(QFrame.Shape.NoFrame)
+        flatten(self)
         self.setShowGrid(False)
         self.setTabKeyNavigation(False)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)

@@ -1,0 +1,79 @@
+"""Open the real window on the sample home, and save a picture of each screen."""
+
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, QTimer
+
+from runbell import Scheduler
+from runbell.gui import theme
+from runbell.gui.application import Application, prepare_qt
+from runbell.gui.timeline.span import Zoom
+from scripts.pictures.sample import fill_home
+
+SIZE = (1180, 760)
+_SETTLE_MS = 1500
+
+
+def main(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    qt = prepare_qt()
+
+    def save(widget, name):
+        _settle()
+        widget.grab().save(str(folder / f"{name}.png"))
+        print(folder / f"{name}.png")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        with _opened(qt, Scheduler(Path(scratch, "empty"))) as window:
+            window.resize(1024, 640)
+            save(window, "welcome")
+        with _opened(qt, fill_home(Path(scratch, "full"))) as window:
+            _tour(qt, window, save)
+
+
+def _tour(qt, window, save):
+    browser = window.browser
+    browser.reveal_named("Back up Documents")
+    save(window, "window")
+
+    window.tasks.edit.trigger()
+    editor = qt.activeModalWidget()
+    save(editor, "editor")
+    editor.close()
+
+    window.as_timeline.trigger()
+    browser.timeline.zooms[Zoom.DAY].trigger()
+    browser.reveal_named("Dump the shop database")
+    save(window, "timeline")
+
+    window.as_list.trigger()
+    theme.apply(qt, dark=True)
+    browser.reveal_named("Back up photos to the NAS")
+    save(window, "window-dark")
+
+
+@contextmanager
+def _opened(qt, scheduler):
+    application = Application(qt, scheduler)
+    try:
+        theme.apply(qt, dark=False)
+        application.window.resize(*SIZE)
+        application.open(hidden=False)
+        _settle()
+        yield application.window
+    finally:
+        application.close()
+        application.window.hide()
+
+
+def _settle():
+    loop = QEventLoop()
+    QTimer.singleShot(_SETTLE_MS, loop.quit)
+    loop.exec()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

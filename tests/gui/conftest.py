@@ -1,0 +1,49 @@
+import pytest
+from PySide6.QtCore import QCoreApplication, QEvent, QLocale
+from PySide6.QtWidgets import QSystemTrayIcon
+
+from runbell.gui import theme
+from tests.gui.desk import Desk
+
+# The offscreen platform warns of each thing that it cannot do for want of a desktop.
+_NO_DESKTOP = ("This plugin does not support", ".*systemTrayWindowChanged")
+
+
+def pytest_itemcollected(item):
+    item.add_marker(pytest.mark.qt_log_ignore(*_NO_DESKTOP, extend=True))
+
+
+@pytest.fixture
+def british():
+    before = QLocale()
+    QLocale.setDefault(QLocale("en_GB"))
+    yield
+    QLocale.setDefault(before)
+
+
+@pytest.fixture
+def tray(monkeypatch):
+    """Pretend that the desktop has a tray, and collect what it is asked to show."""
+    shown = []
+    monkeypatch.setattr(QSystemTrayIcon, "isSystemTrayAvailable", lambda: True)
+    monkeypatch.setattr(
+        QSystemTrayIcon, "showMessage", lambda _, title, body, icon: shown.append((title, body))
+    )
+    return shown
+
+
+@pytest.fixture
+def launch(qtbot, qapp, scheduler, british):
+    """Add the tasks, and open the real window on the test's scheduler or another."""
+    desks = []
+
+    def launch(*tasks, on=scheduler, hidden=False):
+        on.add(*tasks)
+        desks.append(Desk(qtbot, qapp, on, hidden))
+        return desks[-1]
+
+    yield launch
+    for desk in desks:
+        desk.close()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    theme.apply(qapp, dark=False)

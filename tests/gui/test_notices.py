@@ -1,0 +1,57 @@
+from runbell import Scheduler
+from runbell.model.events import NoticePosted
+from runbell.model.notice import Notice
+from tests.gui.desk import click, click_row, column, task
+from tests.support import ended, soon
+
+
+def test_a_failure_stays_on_show_across_a_relaunch_until_dismissed(launch, scheduler):
+    first = launch(task("job", "echo no disk; exit 3"))
+    first.press("Ctrl+R")
+    first.expect(first.window.notices.title.text, "job failed")
+    first.close()
+    second = launch()
+    second.expect(second.window.notices.body.text, "It exited with code 3. no disk")
+    click(second.window.notices, "Dismiss")
+    assert not second.window.notices.isVisible()
+    second.expect(scheduler.notices, [])
+
+
+def test_trouble_leads_and_each_notice_opens_its_run(launch, scheduler):
+    desk = launch(task("a"), task("failing", "echo $RUNBELL_RUN; false"))
+    for name in ("failing", "failing", "a"):
+        ended(scheduler, scheduler.run_now(name))
+    bar = desk.window.notices
+    desk.until(lambda: len(column(bar.list, 1)) == 2)
+    assert bar.title.text() == "failing failed"
+    click(bar, "Show")
+    desk.expect(desk.printed, "2-1\n")
+    click(bar, "All 2")
+    click_row(bar.list, 0)
+    assert desk.selected() == ["a"]
+
+
+def test_a_notice_that_could_not_be_stored_is_shown(launch, scheduler):
+    desk = launch()
+    notice = Notice(soon(), "The store cannot be written", "The disk is full.", trouble=True)
+    scheduler._parts.follower.publish(NoticePosted(notice))
+    desk.until(desk.window.notices.isVisible)
+    assert desk.window.notices.title.text() == "The store cannot be written"
+    click(desk.window.notices, "Dismiss")
+    assert not desk.window.notices.isVisible()
+
+
+def test_with_no_bus_the_tray_tells_and_a_click_opens_the_run(launch, scheduler, tray):
+    desk = launch(task("a"), task("job", "false"), hidden=True)
+    scheduler.run_now("job")
+    desk.expect(lambda: tray, [("job failed", "It exited with code 1.")])
+    desk.application.tray.messageClicked.emit()
+    assert desk.window.isVisible()
+    assert desk.selected() == ["job"]
+
+
+def test_with_notifications_off_only_the_window_tells(launch, home, tray):
+    desk = launch(task("job", "false"), on=Scheduler(home, notifications=False))
+    desk.press("Ctrl+R")
+    desk.until(desk.window.notices.isVisible)
+    assert tray == []

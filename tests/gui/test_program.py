@@ -1,0 +1,91 @@
+"""The window in a process of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from runbell import RunState
+from runbell.gui.application import run_window
+from runbell.system.summons import Place, WindowPost
+from tests.gui.desk import task, waiting_for
+from tests.support import PATIENCE, eventually, run_in_state
+
+# Reports what the window does once it has been summoned, then ends as a logout would end it.
+WATCHER = """
+import sys
+from PySide6.QtCore import QEvent, QTimer
+from PySide6.QtWidgets import QApplication, QMainWindow
+from runbell import Scheduler
+from runbell.gui.application import run_window
+
+def look():
+    [window] = [w for w in qt.topLevelWidgets() if isinstance(w, QMainWindow)]
+    if not window.isMinimized() and window.browser.selection.hasSelection():
+        print(window.windowTitle(), *(entry.name for entry in window.browser.selection.entries()))
+        timer.stop()
+        qt.postEvent(qt, QEvent(QEvent.Type.Quit))
+
+qt = QApplication([])
+timer = QTimer(timeout=look)
+timer.start(20)
+sys.exit(run_window(Scheduler(sys.argv[1]), hidden=True))
+"""
+
+
+@pytest.fixture
+def start(scheduler):
+    processes = []
+
+    def start(*arguments):
+        process = subprocess.Popen(
+            [sys.executable, *arguments, str(scheduler.home.folder)],
+            env=os.environ | {"PYTHONWARNINGS": "error"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        processes.append(process)
+        eventually(lambda: scheduler.pid() == process.pid)
+        return process
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+def finish(process):
+    out, err = process.communicate(timeout=PATIENCE)
+    assert "Traceback" not in err
+    return process.returncode, out
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_stops_the_jobs_and_quits(start, scheduler, tmp_path, number):
+    scheduler.add(task("long", waiting_for(tmp_path / "never")))
+    process = start("-m", "runbell", "--home")
+    scheduler.run_now("long")
+    run_in_state(scheduler, "long", RunState.RUNNING)
+    process.send_signal(number)
+    assert finish(process) == (0, "")
+    assert scheduler.runs("long")[0].state is RunState.STOPPED
+
+
+def test_a_second_launch_raises_the_first_and_a_logout_ends_it(start, scheduler, tmp_path):
+    scheduler.add(task("long", waiting_for(tmp_path / "never")))
+    process = start("-c", WATCHER)
+    scheduler.run_now("long")
+    run_in_state(scheduler, "long", RunState.RUNNING)
+    assert run_window(scheduler, hidden=False) == 0
+    assert finish(process) == (0, "Runbell long\n")
+    assert scheduler.runs("long")[0].state is RunState.STOPPED
+
+
+def test_a_summons_from_another_process_opens_its_task(start, scheduler):
+    scheduler.add(task("a"), task("b"))
+    process = start("-c", WATCHER)
+    WindowPost(scheduler.home).summon(Place(scheduler.task("b").id, None))
+    assert finish(process) == (0, "Runbell b\n")
