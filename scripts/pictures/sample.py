@@ -26,7 +26,7 @@ _ROUTINES = [
     ("Dump the shop database", "0 */4 * * *", "pg_dump -Fc shop -f shop.dump", 35, "backup"),
     ("Fetch mail", "*/15 * * * *", "mbsync -a", 4, "sync"),
     ("Calendar sync", "0 * * * *", "vdirsyncer sync", 3, "sync"),
-    ("Push notes", "30 9-18 * * mon-fri", "git -C ~/notes push", 2, "sync"),
+    ("Archive the notes", "30 18 * * mon-fri", "tar -czf ~/notes.tar.gz ~/notes", 2, "backup"),
     ("写真を同期する", "0 19 * * *", "rclone sync ~/写真 remote:写真", 75, "sync"),
     ("Daily sales report", "30 8 * * mon-fri", "python reports/sales.py", 48, "work"),
     ("Exchange rates", "15 16 * * mon-fri", "python rates.py --currency EUR", 2, "work"),
@@ -122,9 +122,9 @@ def fill_home(folder):
     with patch.object(timekeeper, "LONGEST_WAIT", 3600):
         laptop.start()
         for day in range(DAYS):
+            laptop.run_for(hours=15, minutes=20)
             if day == DAYS - 3:
                 scheduler.pause("Download podcasts", "Refresh the staging data")
-            laptop.run_for(hours=15, minutes=20)
             laptop.clock.sleep(hours=8, minutes=40)
         laptop.run_for(hours=2, minutes=48)
         laptop.quit()

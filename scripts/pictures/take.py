@@ -2,10 +2,12 @@
 
 import sys
 import tempfile
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtGui import QImage
 
 from runbell import Scheduler
 from runbell.gui import theme
@@ -14,6 +16,7 @@ from runbell.gui.timeline.span import Zoom
 from scripts.pictures.sample import fill_home
 
 SIZE = (1180, 760)
+EDITOR_SIZE = (1000, 590)
 _SETTLE_MS = 1500
 
 
@@ -23,7 +26,7 @@ def main(folder):
 
     def save(widget, name):
         _settle()
-        widget.grab().save(str(folder / f"{name}.png"))
+        _in_few_colours(widget.grab().toImage()).save(str(folder / f"{name}.png"))
         print(folder / f"{name}.png")
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -39,8 +42,10 @@ def _tour(qt, window, save):
     browser.reveal_named("Back up Documents")
     save(window, "window")
 
+    browser.reveal_named("Archive the notes")
     window.tasks.edit.trigger()
     editor = qt.activeModalWidget()
+    editor.resize(*EDITOR_SIZE)
     save(editor, "editor")
     editor.close()
 
@@ -67,6 +72,15 @@ def _opened(qt, scheduler):
     finally:
         application.close()
         application.window.hide()
+
+
+def _in_few_colours(image):
+    """A window has so few that its commonest 256 look the same, in a third of the bytes."""
+    image = image.convertToFormat(QImage.Format.Format_RGB32)
+    # A tone that only a few small icons use would otherwise be lost.
+    tones = [theme.color(tone).rgb() for tone in theme.Tone]
+    commonest = Counter(image.constBits().cast("I")).most_common(256 - len(tones))
+    return image.convertToFormat(QImage.Format.Format_Indexed8, [*tones, *dict(commonest)])
 
 
 def _settle():

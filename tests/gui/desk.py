@@ -113,7 +113,7 @@ class Desk:
         QTest.keySequence(self.qapp.focusWidget() or self.window, QKeySequence(keys))
 
     def dialog(self):
-        self.until(self.qapp.activeModalWidget)
+        self.until(lambda: (shown := self.qapp.activeModalWidget()) and shown.isActiveWindow())
         return self.qapp.activeModalWidget()
 
     def printed(self):

@@ -1,3 +1,4 @@
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QLineEdit
@@ -80,7 +81,7 @@ def test_pause_until_reads_a_typed_time(launch, home):
     assert dialog.reading.text() == "Today 09:00 is in the past."
     assert not dialog.pause.isEnabled()
     retype(dialog.time.lineEdit(), "in 3h")
-    click(dialog, "Pause")
+    QTest.keyClick(dialog.time, Qt.Key.Key_Return)
     desk.expect(lambda: column(desk.table, Column.NEXT), ["Paused, for 3 h"])
     assert on.task("a").progress.paused_until == utc("2027-01-04T15:00")
 

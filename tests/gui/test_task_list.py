@@ -119,6 +119,21 @@ def test_search_finds_every_word_in_names_commands_and_tags(launch):
     assert desk.table.hasFocus()
 
 
+def test_typing_in_the_table_searches(launch):
+    desk = launch(task("alpha"), task("zulu"))
+    desk.press("Z")
+    assert desk.names() == ["zulu"]
+    assert desk.browser.search.hasFocus()
+
+
+def test_home_and_end_go_to_the_first_and_last_task(launch):
+    desk = launch(task("a"), task("b"), task("c"))
+    desk.press("End")
+    assert desk.selected() == ["c"]
+    desk.press("Shift+Home")
+    assert desk.selected() == ["a", "b", "c"]
+
+
 def test_a_task_out_of_view_is_no_longer_selected(launch):
     desk = launch(task("alpha"), task("omega"))
     desk.select("alpha", "omega")

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QLineEdit, QStackedWidget, QTableView, QWidget
+from PySide6.QtWidgets import QLineEdit, QStackedWidget, QWidget
 
 from runbell.gui import theme
 from runbell.gui.backend import Backend
@@ -19,6 +19,7 @@ from runbell.gui.theme import Tone
 from runbell.gui.timeline.pane import Timeline
 from runbell.gui.widgets.actions import action
 from runbell.gui.widgets.frames import Splitter, down
+from runbell.gui.widgets.table import RowTable
 from runbell.model.run import Run
 from runbell.system.summons import Place
 
@@ -43,16 +44,20 @@ class Browser(QWidget):
         self.sidebar.view_changed.connect(self._narrow)
         self.search.textChanged.connect(self._narrow)
         self.selection.changed.connect(self._show_details)
+        self.table.horizontalHeader().sortIndicatorChanged.connect(self.table.show_current)
+        for table in self.tables:
+            table.typed.connect(self._search_for)
         self.timeline.table.run_clicked.connect(self._on_run_clicked)
         catalog.loaded.connect(self._select_first)
         catalog.changed.connect(self._on_catalog_changed)
 
     @property
-    def tables(self) -> tuple[QTableView, QTableView]:
+    def tables(self) -> tuple[RowTable, RowTable]:
         return self.table, self.timeline.table
 
     def show_timeline(self, shown: bool) -> None:
         self._pages.setCurrentIndex(shown)
+        self.tables[shown].show_current()
         self.setFocusProxy(self.tables[shown])
         self.setFocus()
 
@@ -97,8 +102,13 @@ class Browser(QWidget):
     def _narrow(self) -> None:
         self.model.narrow(self.sidebar.view, self.search.text())
         unmatched = self.tr("No task here matches the search.")
-        for table in (self.table, self.timeline.table):
+        for table in self.tables:
             table.set_empty_text(unmatched if self.search.text() else self.tr("No tasks here."))
+            table.show_current()
+
+    def _search_for(self, text: str) -> None:
+        self.search.setText(text)
+        self.search.setFocus()
 
     def _select_first(self) -> None:
         if self.model.rows and not self.selection.hasSelection():

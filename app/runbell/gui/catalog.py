@@ -1,6 +1,7 @@
 """The window's copy of the tasks, kept up to date from the scheduler's events."""
 
 import heapq
+import logging
 from collections import Counter, deque
 from collections.abc import Callable
 from itertools import chain
@@ -11,12 +12,16 @@ from PySide6.QtCore import QObject, Qt, Signal
 from runbell.gui.backend import Backend
 from runbell.gui.tasks.entry import Entry, View
 from runbell.gui.timers import single_shot
+from runbell.model.errors import RunbellError
 from runbell.model.events import Event, EventsLost, NoticePosted, TaskChanged, TaskRemoved
 from runbell.scheduler import Scheduler
+
+logger = logging.getLogger(__name__)
 
 # Changes are gathered so that a busy scheduler costs ten repaints a second, not hundreds.
 _GATHER_MS = 100
 _MOST_AT_ONCE = 2000
+_RETRY_MS = 5000
 
 Revision = tuple[Entry | None, Entry | None]
 """A task before and after a change. None stands for not being there."""
@@ -45,13 +50,14 @@ class Catalog(QObject):
         self._loading = False
         self._unsubscribe: Callable[[], None] | None = None
         self._gathering = single_shot(self, _GATHER_MS, self._take_news)
+        self._retrying = single_shot(self, _RETRY_MS, self.reload)
         self._news_arrived.connect(self._gathering.start, Qt.ConnectionType.QueuedConnection)
         backend.call(self, self._subscribe)
         self.reload()
 
     def reload(self) -> None:
         self._loading = True
-        self._backend.call(self, self._read_all, self._on_read)
+        self._backend.call(self, self._read_all, self._on_read, self._on_failed)
 
     def close(self) -> None:
         """Call after the backend has closed."""
@@ -77,6 +83,10 @@ class Catalog(QObject):
         self.loaded.emit()
         self.changed.emit()
         self._gathering.start()
+
+    def _on_failed(self, error: RunbellError) -> None:
+        logger.warning("The tasks could not be read: %s", error)
+        self._retrying.start()
 
     def _on_event(self, event: Event) -> None:
         """This runs on the subscription's thread."""

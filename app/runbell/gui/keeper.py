@@ -1,5 +1,6 @@
 """Keep the home scheduled: here when it is free, and here again when another scheduler ends."""
 
+from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
@@ -66,6 +67,7 @@ def _take_duty(scheduler: Scheduler) -> tuple[Duty, ZoneInfo]:
         scheduler.start()
     except AlreadyRunningError:
         # With no engine in this process, nobody else notices that the zone has changed.
-        scheduler.clock.refresh_zone()
+        with suppress(KeyError, ValueError, OSError):
+            scheduler.clock.refresh_zone()
         return Duty(other_pid=scheduler.pid()), scheduler.clock.zone()
     return Duty(here=True), scheduler.clock.zone()

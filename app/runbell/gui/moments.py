@@ -1,10 +1,11 @@
 """Times and lengths of time, in the user's language and locale."""
 
-import re
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from PySide6.QtCore import QCoreApplication, QDate, QLocale, QTime
+from PySide6.QtCore import QCoreApplication, QDate, QLocale
+
+from runbell.gui.clock_times import write_time
 
 _SHORT = QLocale.FormatType.ShortFormat
 
@@ -52,16 +53,7 @@ def ago(instant: datetime, now: datetime) -> str:
 def moment(instant: datetime, zone: ZoneInfo, now: datetime) -> str:
     """Say "Today 02:00", or give the date if it is further off than a day."""
     local = instant.astimezone(zone)
-    return f"{_day(local.date(), now.astimezone(zone).date())} {time_of_day(local)}"
-
-
-def time_of_day(local: datetime) -> str:
-    """With seconds only if it has some."""
-    locale = QLocale()
-    pattern = re.sub(r"\Wss", "", locale.timeFormat(_SHORT))
-    if local.second:
-        pattern = re.sub(r"(\W)mm", r"\1mm\1ss", pattern)
-    return locale.toString(QTime(local.hour, local.minute, local.second), pattern)
+    return f"{_day(local.date(), now.astimezone(zone).date())} {write_time(local.time())}"
 
 
 def weekday(day: date) -> str:

@@ -1,5 +1,5 @@
 import pytest
-from PySide6.QtCore import QCoreApplication, QEvent, QLocale
+from PySide6.QtCore import QCoreApplication, QEvent
 
 from runbell import Scheduler
 from runbell.gui.backend import Backend
@@ -9,13 +9,8 @@ from tests.gui.editor.driver import Driver
 from tests.support import VirtualClock
 
 
-def pytest_itemcollected(item):
-    # The offscreen platform warns of each thing that it cannot do for want of a window manager.
-    item.add_marker(pytest.mark.qt_log_ignore("This plugin does not support", extend=True))
-
-
 @pytest.fixture(autouse=True)
-def user(tmp_path, monkeypatch):
+def user(tmp_path, monkeypatch, british):
     """The home folder of a user in Britain, whose login shell has a PATH of its own."""
     folder = tmp_path / "user"
     folder.mkdir()
@@ -23,10 +18,7 @@ def user(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("SHELL", "/bin/sh")
     login_path.cache_clear()
-    before = QLocale()
-    QLocale.setDefault(QLocale("en_GB"))
     yield folder
-    QLocale.setDefault(before)
     login_path.cache_clear()
 
 

@@ -5,10 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QDialog, QDialogButtonBox, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
 from runbell.gui.backend import Backend
+from runbell.gui.dialogs.buttons import ConfirmOrCancel
 from runbell.gui.plain import PlainLabel
+from runbell.gui.widgets.check_box import CheckBox
 from runbell.gui.widgets.frames import down
 from runbell.importing import Format, Import, read_import
 from runbell.model.errors import RunbellError
@@ -31,17 +33,14 @@ class ImportDialog(QDialog):
         self.report.setReadOnly(True)
         self.report.setTabChangesFocus(True)
         self.report.setAccessibleName(self.tr("What will be imported"))
-        self.has_users = QCheckBox(self.tr("Each line names a &user, as in /etc/crontab"))
-        self.activate = QCheckBox(self.tr("&Start them now, instead of leaving them paused"))
+        self.has_users = CheckBox(self.tr("Each line names a &user, as in /etc/crontab"))
+        self.activate = CheckBox(self.tr("&Start them now, instead of leaving them paused"))
         caution = self.tr("Take them out of the old scheduler before you start them here.")
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.confirm = buttons.addButton(self.tr("Import"), QDialogButtonBox.ButtonRole.AcceptRole)
-        self.confirm.setDefault(True)
+        buttons = ConfirmOrCancel(self, self.tr("Import"), self._save)
+        self.confirm = buttons.confirm
         parts = (self.report, self.has_users, self.activate, PlainLabel(caution), buttons)
         self.setLayout(down(*parts, spacing=8, margins=(16, 14)))
         self.resize(self.fontMetrics().height() * 46, self.fontMetrics().height() * 30)
-        buttons.accepted.connect(self._save)
-        buttons.rejected.connect(self.reject)
         self.has_users.toggled.connect(self._read)
         self._read()
 

@@ -2,25 +2,29 @@
 
 from collections.abc import Callable, Mapping
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QCoreApplication, QSize, Qt
 from PySide6.QtWidgets import QMessageBox, QWidget
+
+from runbell.gui import theme
+from runbell.gui.theme import Tone
+
+_Role = QMessageBox.ButtonRole
 
 
 def complain(parent: QWidget, text: str) -> None:
-    _box(parent, QMessageBox.Icon.Warning, text).open()
+    _tell(_box(parent, text, "alert-outline", Tone.WARNING))
 
 
 def inform(parent: QWidget, text: str) -> None:
-    _box(parent, QMessageBox.Icon.Information, text).open()
+    _tell(_box(parent, text, "information-outline", Tone.ACCENT))
 
 
 def ask(parent: QWidget, text: str, answers: Mapping[str, Callable[[], object]]) -> None:
     """The first answer is the default. Cancel does nothing."""
-    box = _box(parent, QMessageBox.Icon.Question, text)
-    role = QMessageBox.ButtonRole.AcceptRole
-    deeds = {box.addButton(words, role): do for words, do in answers.items()}
+    box = _box(parent, text, "help-circle-outline", Tone.ACCENT)
+    deeds = {box.addButton(words, _Role.AcceptRole): do for words, do in answers.items()}
     box.setDefaultButton(next(iter(deeds)))
-    box.addButton(QMessageBox.StandardButton.Cancel)
+    box.addButton(QCoreApplication.translate("Messages", "Cancel"), _Role.RejectRole)
 
     def on_finished() -> None:
         for button, do in deeds.items():
@@ -31,11 +35,24 @@ def ask(parent: QWidget, text: str, answers: Mapping[str, Callable[[], object]])
     box.open()
 
 
-def _box(parent: QWidget, icon: QMessageBox.Icon, text: str) -> QMessageBox:
+def confirm(parent: QWidget, question: str, yes: str, no: str, then: Callable[[], None]) -> None:
+    """Ask before something that cannot be undone. Enter and Escape both say `no`."""
+    box = _box(parent, question, "alert-outline", Tone.WARNING)
+    box.addButton(yes, _Role.AcceptRole).clicked.connect(then)
+    box.setDefaultButton(box.addButton(no, _Role.RejectRole))
+    box.open()
+
+
+def _tell(box: QMessageBox) -> None:
+    box.addButton(QCoreApplication.translate("Messages", "OK"), _Role.AcceptRole)
+    box.open()
+
+
+def _box(parent: QWidget, text: str, icon: str, tone: Tone) -> QMessageBox:
     box = QMessageBox(parent)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.setWindowTitle("Runbell")
-    box.setIcon(icon)
+    box.setIconPixmap(theme.icon(icon, tone).pixmap(QSize(40, 40), box.devicePixelRatioF()))
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setText(text)
     return box

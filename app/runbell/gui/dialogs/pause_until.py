@@ -3,9 +3,10 @@
 from datetime import datetime
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QLabel, QWidget
+from PySide6.QtWidgets import QComboBox, QDialog, QLabel, QWidget
 
 from runbell.gui import moments
+from runbell.gui.dialogs.buttons import ConfirmOrCancel
 from runbell.gui.widgets.frames import down
 from runbell.gui.widgets.labels import ProseLabel
 from runbell.model.errors import InputError
@@ -31,14 +32,11 @@ class PauseUntilDialog(QDialog):
         self.reading = ProseLabel(most_lines=3)
         line = self.fontMetrics().height()
         self.reading.setFixedSize(line * 26, line * 3)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.pause = buttons.addButton(self.tr("Pause"), QDialogButtonBox.ButtonRole.AcceptRole)
-        self.pause.setDefault(True)
+        buttons = ConfirmOrCancel(self, self.tr("Pause"), self._on_confirmed)
+        self.pause = buttons.confirm
         label = QLabel(self.tr("Pause &until a time such as 18:00, 2027-04-07 9:00 or in 3 days:"))
         label.setBuddy(self.time)
         self.setLayout(down(label, self.time, self.reading, buttons, spacing=8, margins=(16, 14)))
-        buttons.accepted.connect(self._on_confirmed)
-        buttons.rejected.connect(self.reject)
         self.time.editTextChanged.connect(self._read)
         self.time.setFocus()
         self._read()
@@ -49,7 +47,7 @@ class PauseUntilDialog(QDialog):
         try:
             typed = parse_time(self.time.currentText(), now, zone)
             until = typed if typed > now else None
-            told = self.tr("The pause ends: {0}.") if until else self.tr("{0} is in the past.")
+            told = self.tr("The pause ends: {0}") if until else self.tr("{0} is in the past.")
             self.reading.setText(told.format(moments.moment(typed, zone, now)))
         except InputError as error:
             self.reading.setText(str(error))

@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
-    QCheckBox,
     QComboBox,
     QDialog,
-    QDialogButtonBox,
     QDoubleSpinBox,
     QFormLayout,
     QLayout,
@@ -18,10 +16,12 @@ from PySide6.QtWidgets import (
 )
 
 from runbell.gui.backend import Backend
+from runbell.gui.dialogs.buttons import ConfirmOrCancel
 from runbell.gui.memory import Appearance
 from runbell.gui.plain import PlainLabel
 from runbell.gui.theme import Tone
-from runbell.gui.widgets.frames import across, down, rule
+from runbell.gui.widgets.check_box import CheckBox
+from runbell.gui.widgets.frames import down, rule
 from runbell.gui.widgets.labels import LineLabel
 from runbell.model.durations import describe_duration, parse_duration
 from runbell.model.errors import InputError, RunbellError
@@ -52,17 +52,14 @@ class SettingsDialog(QDialog):
         self.fields = self._make_fields()
         self.problem = PlainLabel()
         self.problem.hide()
-        standard = QDialogButtonBox.StandardButton
-        self.buttons = QDialogButtonBox(standard.Save | standard.Cancel)
-        self.buttons.accepted.connect(self._save)
-        self.buttons.rejected.connect(self.reject)
-        layout = down(self._make_form(), self.problem, self.buttons, spacing=14, margins=(18, 16))
+        buttons = ConfirmOrCancel(self, self.tr("Save"), self._save)
+        layout = down(self._make_form(), self.problem, buttons, spacing=14, margins=(18, 16))
         layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
         self.setLayout(layout)
         backend.call(self, lambda s: load_settings(s.home.settings, {}), self._load, self._complain)
 
     def _make_fields(self) -> dict[str, _Field]:
-        notify, delay = QCheckBox(self.tr("Show on the desktop")), QLineEdit()
+        notify, delay = CheckBox(self.tr("Show on the desktop")), QLineEdit()
         return {
             "notifications": _Field(
                 self.tr("&Notifications:"), notify, notify.setChecked, notify.isChecked
@@ -96,7 +93,7 @@ class SettingsDialog(QDialog):
             form.addRow(field.label, field.widget)
             if variable := _overriding_variable(name):
                 told = self.tr("Set by the variable {0}").format(variable)
-                form.addRow("", across(LineLabel(told, Tone.MUTED)))
+                form.addRow("", LineLabel(told, Tone.MUTED))
         when = self.tr("These apply the next time Runbell, or “runbell serve”, is started.")
         form.addRow(down(LineLabel(when, Tone.MUTED), margins=(0, 4)))
         return form

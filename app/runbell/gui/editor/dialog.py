@@ -7,11 +7,11 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
 from runbell.gui.backend import Backend
+from runbell.gui.dialogs.messages import confirm
 from runbell.gui.editor.preview.pane import PreviewPane
 from runbell.gui.editor.saving import ActionError, NameTakenError, TriggerError, save
 from runbell.gui.editor.task_form import TaskForm
 from runbell.gui.editor.trial.panel import TrialPanel
-from runbell.gui.editor.widgets.confirm import confirm
 from runbell.gui.editor.widgets.controls import Button
 from runbell.gui.editor.widgets.layouts import column, em, gap, order_tab_stops
 from runbell.gui.editor.widgets.note import Note

@@ -6,7 +6,8 @@ from PySide6.QtCore import QDate, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QBrush, QPainter, QPaintEvent
 from PySide6.QtWidgets import QTableView, QWidget
 
-from runbell.gui import moments, theme
+from runbell.gui import theme
+from runbell.gui.clock_times import write_time
 from runbell.gui.looks import run_look
 from runbell.gui.tasks.entry import Column, Entry
 from runbell.gui.tasks.model import TaskModel
@@ -57,7 +58,7 @@ class Axis(FlatHeader):
 
     def _label(self, tick: datetime, zoom: Zoom) -> str:
         if zoom in (Zoom.HOUR, Zoom.DAY) and tick.time() != time():
-            return moments.time_of_day(tick)
+            return write_time(tick.time())
         pattern = self.tr("d MMM") if zoom is Zoom.MONTH else self.tr("ddd d")
         return self.locale().toString(QDate(tick.year, tick.month, tick.day), pattern)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import QItemSelectionModel, QRect, QSize, Qt
+from PySide6.QtCore import QItemSelectionModel, QModelIndex, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import (
     QHeaderView,
@@ -87,6 +87,8 @@ class FlatHeader(QHeaderView):
 
 
 class RowTable(QTableView):
+    typed = Signal(str)
+
     def __init__(self, model: RowModel[Any], name: str, header: FlatHeader | None = None) -> None:
         super().__init__()
         self._empty_text = ""
@@ -109,6 +111,19 @@ class RowTable(QTableView):
         # A header that shares the selection asks about every selected row each time it is painted.
         header = self.horizontalHeader()
         header.setSelectionModel(QItemSelectionModel(self.model(), header))
+
+    def moveCursor(self, move: QTableView.CursorAction, held: Qt.KeyboardModifier) -> QModelIndex:
+        """Home and End go to the first and last row, as in a list, and not along the row."""
+        if move in (QTableView.CursorAction.MoveHome, QTableView.CursorAction.MoveEnd):
+            held |= Qt.KeyboardModifier.ControlModifier
+        return super().moveCursor(move, held)
+
+    def keyboardSearch(self, search: str) -> None:
+        self.typed.emit(search)
+
+    def show_current(self) -> None:
+        if self.selectionModel().hasSelection():
+            self.scrollTo(self.currentIndex())
 
     def set_empty_text(self, text: str) -> None:
         self._empty_text = text

@@ -32,7 +32,7 @@ class PreviewPane(Scroller):
 
     def __init__(self, backend: Backend, replacing: str | None) -> None:
         content = QWidget()
-        super().__init__(content)
+        super().__init__(content, QPalette.ColorRole.Base)
         self._clock = backend.clock
         self._replacing = replacing
         self._triggers: tuple[Trigger, ...] = ()
@@ -72,7 +72,6 @@ class PreviewPane(Scroller):
         layout.addStretch()
         let_shrink(self.words)
         self.words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.setBackgroundRole(QPalette.ColorRole.Base)
         self.setMinimumWidth(em(self) * 22)
         self.setAccessibleName(self.tr("Preview of the schedule"))
 

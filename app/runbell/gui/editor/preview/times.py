@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from runbell.gui.clock_times import write_time
 from runbell.gui.editor.preview.outlook import TIMES_LISTED, Outlook
-from runbell.gui.editor.widgets.clock_times import write_time
 from runbell.gui.editor.widgets.layouts import gap
 from runbell.gui.editor.widgets.note import Hint
 from runbell.gui.moments import short_date, weekday

@@ -5,8 +5,9 @@ from typing import TypeVar
 
 from PySide6.QtWidgets import QSpinBox
 
-from runbell.gui.editor.widgets.controls import CheckBox, ComboBox, guard_wheel
+from runbell.gui.editor.widgets.controls import ComboBox, guard_wheel
 from runbell.gui.editor.widgets.page import Field
+from runbell.gui.widgets.check_box import CheckBox
 
 T = TypeVar("T")
 

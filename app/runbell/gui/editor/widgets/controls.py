@@ -1,20 +1,16 @@
 """Qt's controls, fitted to a form that scrolls."""
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
-from PySide6.QtGui import QFocusEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import (
-    QCheckBox,
     QComboBox,
     QLineEdit,
     QPushButton,
-    QStyle,
-    QStyleOptionButton,
     QToolButton,
     QWidget,
 )
 
 from runbell.gui import theme
-from runbell.gui.theme import Tone
 
 
 class _WheelGuard(QObject):
@@ -54,20 +50,6 @@ class EditableComboBox(ComboBox):
         if event.reason() is Qt.FocusReason.MouseFocusReason:
             # The click itself comes after this, and would clear the selection.
             QTimer.singleShot(0, self.edit, self.edit.selectAll)
-
-
-class CheckBox(QCheckBox):
-    """Fusion outlines the box in a shade darker than the window, which a dark scheme swallows."""
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        super().paintEvent(event)
-        if theme.is_dark():
-            option = QStyleOptionButton()
-            self.initStyleOption(option)
-            box = self.style().subElementRect(QStyle.SubElement.SE_CheckBoxIndicator, option, self)
-            with QPainter(self) as painter:
-                painter.setPen(theme.color(Tone.ACCENT if self.hasFocus() else Tone.MUTED))
-                painter.drawRect(box.adjusted(0, 0, -1, -1))
 
 
 class Button(QPushButton):

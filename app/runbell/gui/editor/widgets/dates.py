@@ -9,7 +9,7 @@ from PySide6.QtCore import QDate, QLocale, QSignalBlocker, Qt, QTimeZone
 from PySide6.QtGui import QShowEvent, QTextCharFormat
 from PySide6.QtWidgets import QCalendarWidget, QDateEdit, QToolButton
 
-from runbell.gui.editor.widgets.clock_times import read_time, write_time
+from runbell.gui.clock_times import read_time, write_time
 from runbell.gui.editor.widgets.controls import ComboBox, guard_wheel
 from runbell.gui.editor.widgets.layouts import em
 from runbell.gui.editor.widgets.notations import Notation

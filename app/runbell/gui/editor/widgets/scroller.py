@@ -3,7 +3,10 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer, Slot
-from PySide6.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
+
+from runbell.gui.widgets.frames import flatten
 
 # Layouts take a few turns of the event loop to make room for what has just been shown.
 _SETTLING_MS = 30
@@ -12,11 +15,13 @@ _SETTLING_MS = 30
 class Scroller(QScrollArea):
     """QScrollArea follows only Tab, and not a mnemonic."""
 
-    def __init__(self, content: QWidget) -> None:
+    def __init__(
+        self, content: QWidget, ground: QPalette.ColorRole = QPalette.ColorRole.Window
+    ) -> None:
         super().__init__()
         self.setWidget(content)
         self.setWidgetResizable(True)
-        self.setFrameShape(QFrame.Shape.NoFrame)
+        flatten(self, ground)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         if isinstance(application := QApplication.instance(), QApplication):
             application.focusChanged.connect(self._on_focus_changed)

@@ -3,8 +3,10 @@ from datetime import time
 import pytest
 from PySide6.QtCore import QLocale
 
-from runbell.gui.editor.widgets.clock_times import read_time, write_time
+from runbell.gui.clock_times import read_time, write_time
 from runbell.model.errors import InputError
+
+pytestmark = pytest.mark.usefixtures("british")
 
 
 @pytest.mark.parametrize(
