@@ -22,12 +22,13 @@ from PySide6 import __version__ as pyside_version
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 
-from runbell import Call, Cron, Every, Scheduler, Task
+from runbell import Call, Cron, Every, Scheduler, Shell, Task
 from runbell.gui.application import Application, prepare_qt
 from runbell.gui.tasks.entry import Column
 from runbell.system.logs import log_to_file
 
 NOTHING = Call("os:getpid")
+LOUD = Task("Loud", Cron("0 0 29 2 *"), Shell("seq 300000"))
 
 
 def make_tasks(count, rate):
@@ -59,6 +60,8 @@ def scenes(window):
     yield "the same, all selected", table.selectAll, 1000
     table.clearSelection()
     table.sortByColumn(Column.NAME, Qt.SortOrder.AscendingOrder)
+    browser.reveal_named(LOUD.name)
+    yield "2 MB of output", window.tasks.run.trigger, 2000
     window.as_timeline.trigger()
     yield "scrolling the timeline", scroller(lanes), 33
 
@@ -110,7 +113,7 @@ def main():
     with tempfile.TemporaryDirectory() as home:
         scheduler = Scheduler(home, catch_up_delay="0s", notifications=False)
         log_to_file(scheduler.home)
-        scheduler.add(*make_tasks(options.tasks, options.rate))
+        scheduler.add(LOUD, *make_tasks(options.tasks, options.rate))
         application = Application(qt, scheduler)
         application.catalog.loaded.connect(gc.freeze)  # As `run_window` does.
         application.window.resize(1180, 740)

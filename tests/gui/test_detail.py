@@ -1,10 +1,10 @@
 from PySide6.QtTest import QTest
 
-from runbell import Cron, RunState
+from runbell import At, Cron, RunState, Scheduler
 from runbell.gui.detail.reader import PIECE_BYTES, OutputReader
 from tests.gui.desk import LEFT, PLAIN, click, click_row, column, task, waiting_for
 from tests.simulation import Simulation
-from tests.support import ended, run_in_state
+from tests.support import VirtualClock, ended, run_in_state, seconds, utc
 
 
 def read_all(output):
@@ -33,6 +33,14 @@ def test_late_and_missed_runs_are_explained(launch, home):
     click_row(desk.history, 1)
     assert desk.detail.runs.story.isVisible()
     assert desk.detail.runs.story.text().startswith("Due 2 times from Mon 01:00 to Mon 02:00.")
+
+
+def test_tomorrow_becomes_today_at_midnight(launch, home):
+    clock = VirtualClock("2027-01-04T23:59")
+    desk = launch(task("job", when=At(utc("2027-01-05T09:00"))), on=Scheduler(home, clock=clock))
+    desk.expect(desk.detail.summary.next_times.text, "Tomorrow 09:00")
+    clock.tick(seconds(120))
+    desk.expect(desk.detail.summary.next_times.text, "Today 09:00")
 
 
 def test_output_streams_without_terminal_escapes(launch, tmp_path):

@@ -101,9 +101,9 @@ def test_it_fits_a_small_screen_whatever_the_names(launch, scheduler):
     desk = launch(task(name, f"echo {'x' * 3000}; false", tags=(name,)))
     ended(scheduler, scheduler.run_now(name))
     desk.until(lambda: desk.printed() and desk.window.notices.isVisible())
-    desk.window.resize(1024, 600)
+    desk.window.resize(1024, 500)
     desk.settle()
-    assert desk.window.size().toTuple() == (1024, 600)
+    assert desk.window.size().toTuple() == (1024, 500)
     desk.expect(desk.table.horizontalScrollBar().maximum, 0)
 
 

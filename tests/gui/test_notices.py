@@ -31,6 +31,14 @@ def test_trouble_leads_and_each_notice_opens_its_run(launch, scheduler):
     assert desk.selected() == ["a"]
 
 
+def test_a_recovery_takes_the_lead_from_its_failure(launch, scheduler, tmp_path):
+    desk = launch(task("job", f"test -e {tmp_path}/there"))
+    ended(scheduler, scheduler.run_now("job"))
+    (tmp_path / "there").touch()
+    scheduler.run_now("job")
+    desk.expect(desk.window.notices.title.text, "job has recovered")
+
+
 def test_a_notice_that_could_not_be_stored_is_shown(launch, scheduler):
     desk = launch()
     notice = Notice(soon(), "The store cannot be written", "The disk is full.", trouble=True)

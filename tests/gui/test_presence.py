@@ -112,6 +112,8 @@ def test_quitting_can_wait_for_a_job(launch, scheduler, tmp_path):
     desk = busy_desk(launch, tmp_path / "go")
     click(desk.dialog(), "Wait, then quit")
     desk.until(lambda: scheduler.pid() is None)
+    assert desk.window.status.duty.text() == "Scheduling is off. Runbell is quitting."
+    desk.window.quit.trigger()
     desk.settle()
     with quits(desk):
         (tmp_path / "go").touch()

@@ -46,6 +46,7 @@ def start(scheduler):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
         )
         processes.append(process)
         eventually(lambda: scheduler.pid() == process.pid)
@@ -63,7 +64,7 @@ def finish(process):
     return process.returncode, out
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_stops_the_jobs_and_quits(start, scheduler, tmp_path, number):
     scheduler.add(task("long", waiting_for(tmp_path / "never")))
     process = start("-m", "runbell", "--home")

@@ -43,6 +43,7 @@ class Keeper(QObject):
         """Start no scheduler from now on."""
         self._retired = True
         self._timer.stop()
+        self._note(Duty(problem=self.tr("Runbell is quitting.")))
 
     def _look(self) -> None:
         self._backend.call(self, _take_duty, self._on_looked, self._on_failed)
@@ -51,15 +52,19 @@ class Keeper(QObject):
         self._on_looked((Duty(problem=str(error)), self._zone))
 
     def _on_looked(self, found: tuple[Duty, ZoneInfo]) -> None:
+        if self._retired:
+            return
         duty, zone = found
-        if duty != self.duty:
-            self.duty = duty
-            self.changed.emit()
+        self._note(duty)
         if zone.key != self._zone.key:
             self._zone = zone
             self.zone_changed.emit()
-        if not self._retired:
-            self._timer.start()
+        self._timer.start()
+
+    def _note(self, duty: Duty) -> None:
+        if duty != self.duty:
+            self.duty = duty
+            self.changed.emit()
 
 
 def _take_duty(scheduler: Scheduler) -> tuple[Duty, ZoneInfo]:

@@ -46,7 +46,7 @@ class NoticeModel(RowModel[Notice]):
 
 
 class NoticeBar(QWidget):
-    """Leads with the newest trouble, so that good news cannot bury it."""
+    """Leads with the newest trouble that still stands, so that other news cannot bury it."""
 
     place_asked = Signal(object)
 
@@ -55,7 +55,7 @@ class NoticeBar(QWidget):
         self.model = NoticeModel(backend.clock, self)
         self.title, self.body = LineLabel(), LineLabel()
         self.open = action(self, self.tr("Show"), lambda: self._open(self._leading()))
-        self.expand = action(self, self.tr("All"), self._show, "chevron-down")
+        self.expand = action(self, self.tr("All"), self.refresh, "chevron-down")
         self.dismiss = action(self, self.tr("Dismiss"), self._dismiss, "close")
         self._backend = backend
         self._icon, self._when = IconLabel(), LineLabel(tone=Tone.MUTED)
@@ -68,9 +68,27 @@ class NoticeBar(QWidget):
         self.setLayout(
             down(across(*words, *self._buttons.values(), margins=(10, 5)), self.list, rule())
         )
-        self._show()
+        self.refresh()
         catalog.notices_posted.connect(self._add)
         catalog.loaded.connect(self._read)
+
+    def refresh(self) -> None:
+        count = len(self.model.rows)
+        self.setVisible(count > 0)
+        if not count:
+            return
+        notice = self._leading()
+        self._icon.set_icon(*_icon_of(notice))
+        self.title.setText(notice.title)
+        self.body.setText(notice.body)
+        self._when.setText(self.model.cell(notice, 0).text)
+        self.expand.setText(self.tr("All {0}").format(count))
+        self.dismiss.setText(self.tr("Dismiss all") if count > 1 else self.tr("Dismiss"))
+        self._buttons[self.open].setVisible(notice.task_id is not None)
+        self._buttons[self.expand].setVisible(count > 1)
+        self.list.setFixedHeight(self.list.rowHeight(0) * min(count, _ROWS_SHOWN))
+        self.list.setVisible(self.expand.isChecked())
+        self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.model.rows:
@@ -95,7 +113,7 @@ class NoticeBar(QWidget):
         known = {*self.model.rows, *notices}
         newest_first = sorted(known, key=lambda notice: (notice.at, notice.id), reverse=True)
         self.model.set_rows(newest_first[:_MOST_KEPT])
-        self._show()
+        self.refresh()
 
     def _dismiss(self) -> None:
         newest = max(self.model.rows, key=lambda notice: notice.id)
@@ -104,28 +122,16 @@ class NoticeBar(QWidget):
             self._backend.call(self, lambda scheduler: scheduler.dismiss_notices(newest))
         self.model.set_rows([])
         self.expand.setChecked(False)
-        self._show()
+        self.refresh()
 
     def _leading(self) -> Notice:
-        return next((notice for notice in self.model.rows if notice.trouble), self.model.rows[0])
-
-    def _show(self) -> None:
-        count = len(self.model.rows)
-        self.setVisible(count > 0)
-        if not count:
-            return
-        notice = self._leading()
-        self._icon.set_icon(*_icon_of(notice))
-        self.title.setText(notice.title)
-        self.body.setText(notice.body)
-        self._when.setText(self.model.cell(notice, 0).text)
-        self.expand.setText(self.tr("All {0}").format(count))
-        self.dismiss.setText(self.tr("Dismiss all") if count > 1 else self.tr("Dismiss"))
-        self._buttons[self.open].setVisible(notice.task_id is not None)
-        self._buttons[self.expand].setVisible(count > 1)
-        self.list.setFixedHeight(self.list.rowHeight(0) * min(count, _ROWS_SHOWN))
-        self.list.setVisible(self.expand.isChecked())
-        self.update()
+        superseded = set()
+        for notice in self.model.rows:
+            if notice.trouble and notice.task_id not in superseded:
+                return notice
+            if notice.task_id is not None:
+                superseded.add(notice.task_id)
+        return self.model.rows[0]
 
     def _on_row_chosen(self, index: QModelIndex) -> None:
         self._open(self.model.rows[index.row()])

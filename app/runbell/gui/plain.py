@@ -5,6 +5,8 @@ import html
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QWidget
 
+_LONGEST_UNWRAPPED = 70
+
 
 class PlainLabel(QLabel):
     def __init__(self, text: str = "", parent: QWidget | None = None, *, wrap: bool = True) -> None:
@@ -16,7 +18,10 @@ class PlainLabel(QLabel):
 
 def tooltip(text: str) -> str:
     """A tooltip has no plain mode, so it is made rich text that shows `text` as it is."""
-    return f'<p style="white-space: pre-wrap">{html.escape(text)}</p>' if text else ""
+    # Left to wrap, Qt folds even a few words into a narrow column.
+    is_short = all(len(line) <= _LONGEST_UNWRAPPED for line in text.splitlines())
+    spacing = "pre" if is_short else "pre-wrap"
+    return f'<p style="white-space: {spacing}">{html.escape(text)}</p>' if text else ""
 
 
 def menu_text(text: str) -> str:

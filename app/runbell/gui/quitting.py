@@ -36,16 +36,17 @@ class Quitter(QObject):
 
     def ask(self) -> None:
         running = [entry.name for entry in self._catalog.entries.values() if entry.record.running]
-        if not (running and self._keeper.duty.here):
-            self.stop_jobs()
-            return
-        self.attention_needed.emit()
-        if self.waiting is None:
+        if self.waiting:
+            self.attention_needed.emit()
+        elif running and self._keeper.duty.here:
+            self.attention_needed.emit()
             answers = {
                 self.tr("Wait, then quit"): self._wait_for_jobs,
                 self.tr("Stop and quit"): self.stop_jobs,
             }
             ask(self._window, self._question(running), answers)
+        else:
+            self.stop_jobs()
 
     def stop_jobs(self) -> None:
         self._window.hide()

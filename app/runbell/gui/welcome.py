@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QPainter, QPaintEvent, QPalette
-from PySide6.QtWidgets import QLabel, QPushButton, QWidget
+from PySide6.QtWidgets import QLabel, QPushButton, QSizePolicy, QWidget
 
 from runbell.gui.plain import PlainLabel
 from runbell.gui.resources import program_icon
@@ -22,6 +22,8 @@ class Welcome(QWidget):
         self.templates = [self._card(template) for template in templates]
         self.new.setDefault(True)
         self.setFocusProxy(self.new)
+        # Or, even while it is hidden, it would keep the window from being any shorter.
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.setBackgroundRole(QPalette.ColorRole.Base)
         self.setAutoFillBackground(True)
         logo = QLabel()

@@ -1,6 +1,7 @@
 """The main window: its menus and bars around the browser."""
 
 from collections.abc import Callable, Mapping
+from datetime import date
 from functools import partial
 from importlib.metadata import version
 from itertools import pairwise
@@ -48,6 +49,8 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.setWindowTitle("Runbell")
         self._home = backend.home
+        self._clock = backend.clock
+        self._today: date | None = None
         self._catalog = catalog
         self.browser = Browser(backend, catalog)
         self.tasks = TaskActions(backend, catalog, commands, self.browser)
@@ -162,6 +165,16 @@ class MainWindow(QMainWindow):
         if self.isVisible() and not self.isMinimized():
             self.browser.tick()
             self.status.tick()
+            self._follow_the_date()
+
+    def _follow_the_date(self) -> None:
+        """At midnight, "Tomorrow" becomes "Today"."""
+        today = self._clock.now().astimezone(self._clock.zone()).date()
+        if today != self._today:
+            self._today = today
+            self.browser.detail.refresh()
+            self.notices.refresh()
+            self.update()
 
     def _open_home(self) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(self._home.folder))

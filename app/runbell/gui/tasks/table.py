@@ -41,10 +41,10 @@ class TaskTable(RowTable):
     def _size_columns(self) -> None:
         metrics = self.fontMetrics()
         widths = {
-            Column.NAME: 300,
-            Column.SCHEDULE: 300,
-            Column.NEXT: metrics.horizontalAdvance("Paused for 30 days"),
-            Column.LAST: metrics.horizontalAdvance("Succeeded  30 days ago") + metrics.height() * 2,
+            Column.NAME: 320,
+            Column.SCHEDULE: 280,
+            Column.NEXT: metrics.horizontalAdvance("Paused for 48 h"),
+            Column.LAST: metrics.horizontalAdvance("Succeeded 48 min ago") + metrics.height() + 9,
             Column.RECENT: _RESULTS * _mark_size(self),
         }
         for column, width in widths.items():
