@@ -1,6 +1,7 @@
 """Functions for tasks to call. Stored tasks reach them by import path."""
 
 import asyncio
+import os
 import threading
 from collections import defaultdict
 from pathlib import Path
@@ -52,3 +53,11 @@ async def never_return():
 
 async def leave_later():
     raise SystemExit(3)
+
+
+def fork_and_wait(path):
+    if (pid := os.fork()) == 0:
+        threading.Event().wait(60)
+        os._exit(0)
+    Path(path).write_text(str(pid))
+    os.waitpid(pid, 0)

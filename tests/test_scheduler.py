@@ -21,6 +21,7 @@ from runbell import (
     RunChanged,
     Scheduler,
     Shell,
+    StoreError,
     Task,
     TaskChanged,
     TaskRemoved,
@@ -300,3 +301,28 @@ def test_threads_that_add_remove_start_and_stop_together(home, in_memory):
         scheduler.add(Task("afterwards", At(soon(0.3)), NOTHING))
         assert run_in_state(scheduler, "afterwards")
     assert not {run.state for run in scheduler.runs()} & {"running", "interrupted", "failed"}
+
+
+def test_two_jobs_that_both_wait_for_the_scheduler_to_stop_do_not_wait_for_each_other():
+    scheduler, both = Scheduler(), threading.Barrier(2)
+
+    def job():
+        both.wait()
+        scheduler.stop(wait=True)
+
+    scheduler.add(*(Task(name, At(soon(0.2)), Call(job)) for name in "ab"))
+    scheduler.run()
+    assert [run.state for run in scheduler.runs()] == ["succeeded"] * 2
+
+
+def test_a_run_with_no_scheduler_keeps_its_result_until_the_store_takes_it(scheduler, monkeypatch):
+    commit, refusals = scheduler._store.commit, [StoreError("locked")] * 2
+
+    def flaky(changes):
+        if refusals and changes[0].runs[0].ended:
+            raise refusals.pop()
+        return commit(changes)
+
+    scheduler.add(Task("job", YEARLY, NOTHING))
+    monkeypatch.setattr(scheduler._store, "commit", flaky)
+    assert (ended(scheduler, scheduler.run_now("job")).state, refusals) == ("succeeded", [])

@@ -198,8 +198,7 @@ class Scheduler:
 
     def gaps(self) -> list[Gap]:
         """The times when nothing could start, oldest first, including any going on now."""
-        gaps, left = self._store.gaps(), self._store.presence()
-        return gaps if self.pid() else [*gaps, Gap(left.absence, left.seen, self.clock.now())]
+        return [*self._store.gaps(), *self._parts.circumstances().gaps]
 
     # News
 

@@ -99,6 +99,7 @@ def test_a_missing_program_and_a_doubtful_expression_draw_warnings_but_are_saved
         ("add new --every 1h --missed often -- true", "is not one of"),
         ("add new --evry 1h -- true", "--every"),
         ("add job --every 2h -- true", 'already called "job"'),
+        ("edit caf\udce9 --paused", "not valid text"),
         ("edit job", "Say what to change"),
         ("edit job --tz UTC", "no cron or recurrence trigger"),
         ("edit job --paused --timeout soon", "not a duration"),

@@ -186,3 +186,28 @@ def test_a_change_of_the_machines_zone_moves_its_tasks(program, scheduler, tmp_p
     until(scheduler, lambda: next_hour() == 3)
     move_to("America/Bogota")
     assert until(scheduler, lambda: next_hour() == 17)
+
+
+def test_a_call_that_has_forked_does_not_keep_commands_alive_after_kill_9(
+    program, scheduler, tmp_path
+):
+    serve = program.serve(PYTHONWARNINGS="ignore")
+    scheduler.add(
+        Task("command", YEARLY, Shell("echo $$ > pid; exec sleep 100", cwd=tmp_path)),
+        Task("call", YEARLY, Call(jobs.fork_and_wait, args=["fork"])),
+    )
+    scheduler.run_now("command")
+    (command,) = pids_in(tmp_path / "pid", 1)
+    scheduler.run_now("call")
+    (fork,) = pids_in(tmp_path / "fork", 1)
+    serve.kill()
+    assert eventually(lambda: not is_alive(command))
+    os.kill(fork, signal.SIGKILL)
+
+
+def test_serve_hears_a_signal_that_lands_on_another_thread(program, scheduler):
+    serve = program.serve()
+    scheduler.add(Task("job", At(soon(0.3)), Remind("hello")))
+    run_in_state(scheduler, "job")
+    os.kill(max(thread.id for thread in psutil.Process(serve.pid).threads()), signal.SIGTERM)
+    assert program.finish(serve)[0] == 0

@@ -69,6 +69,8 @@ def test_a_question_about_the_past_means_the_latest_such_time(text, expected):
         ("2027-04-07 18:00 UTC+2", "without"),
         ("2027-02-30 10:00", "not a time"),
         ("2027-04", "not a time"),
+        ("1h30m", 'write "in 1h30m"'),
+        ("sat 7 Apr 2027", "is a Wednesday, not a Saturday"),
         ("18", "not a time"),
         ("tomorrow 9", "not a time"),
         ("", "not a time"),

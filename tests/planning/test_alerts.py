@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from runbell import At, Cron, Every, RunState
+from runbell.engine.notifier import gathered
 from runbell.model.run import Outcome
 from tests.simulation import FAILURE, FOR_EVER, SUCCESS
 from tests.support import seconds, utc
@@ -122,3 +123,31 @@ def test_dismissed_notices_go_and_later_ones_stay(sim):
     sim.run_for(minutes=3)
     sim.scheduler.dismiss_notices(sim.scheduler.notices()[1])
     assert [notice.run_number for notice in sim.scheduler.notices()] == [3]
+
+
+def test_a_failure_is_told_when_its_retry_is_too_late_to_start(sim):
+    sim.add("job", Cron("1 * * * *"), outcome=FAILURE, retries=5, latest=seconds(60))
+    sim.start()
+    sim.run_for(minutes=3)
+    assert sim.told() == ["job failed"]
+
+
+def test_a_one_offs_failure_is_told_even_after_a_failed_trial(sim):
+    sim.add("job", At(utc("2027-01-04T00:01")), outcome=FAILURE)
+    sim.start()
+    sim.scheduler.run_now("job")
+    sim.run_for(minutes=2)
+    assert sim.told() == ["job failed"] * 2
+
+
+def test_a_flood_is_folded_into_one_notification_but_reminders_keep_their_text(sim):
+    for number in range(6):
+        sim.add(f"bad {number}", MINUTELY, outcome=FAILURE)
+        sim.add(f"tea {number}", MINUTELY, outcome=Outcome(RunState.SUCCEEDED, reminder="Tea"))
+    sim.start()
+    sim.run_for(minutes=1)
+    *reminders, folded = gathered(sim.scheduler.notices())
+    assert ([notice.body for notice in reminders], folded.title) == (
+        ["Tea"] * 6,
+        "6 notices from Runbell",
+    )

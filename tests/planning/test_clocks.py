@@ -2,9 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from runbell import At, Cron, Every
+from runbell import At, Cron, Every, Recur
 from runbell.model.presence import Cause, Reading
 from runbell.planning.clocks import gap_between
+from tests.simulation import FAILURE
 from tests.support import VirtualClock, seconds, utc
 
 MINUTELY = Cron("* * * * *")
@@ -142,3 +143,53 @@ def test_a_waiting_run_does_not_start_before_its_time_by_a_clock_that_is_set_bac
     sim.clock.jump(seconds=-40)
     sim.run_for(minutes=1)
     assert sim.starts("job") == ["00:01:00"]
+
+
+def test_an_overdue_run_is_not_stranded_by_a_wrong_date_at_boot(sim):
+    sim.add("job", At(utc("2027-01-04T00:01")))
+    sim.clock.tick(seconds(120))
+    sim.clock.jump(days=365)
+    sim.start()
+    sim.clock.jump(days=-365)
+    sim.run_for(seconds=5)
+    assert sim.starts() == ["00:02:00"]
+
+
+def test_a_retry_is_not_stranded_by_a_wrong_date(sim):
+    sim.add("job", At(utc("2027-01-04T00:00:01")), takes=5, outcome=FAILURE, retries=1)
+    sim.start()
+    sim.run_for(seconds=2)
+    sim.clock.jump(days=365)
+    sim.run_for(seconds=10)
+    sim.clock.jump(days=-365)
+    sim.run_for(minutes=1)
+    assert len(sim.started) == 2
+
+
+@pytest.mark.parametrize("trigger", [Recur("FREQ=HOURLY"), Every(seconds(3600))])
+def test_a_task_added_under_a_wrong_date_runs_once_that_is_put_right(sim, trigger):
+    sim.clock.jump(days=365)
+    sim.add("job", trigger)
+    sim.clock.jump(days=-365)
+    sim.start()
+    assert sim.scheduler.task("job").progress.next_due == utc("2027-01-04T01:00")
+
+
+def test_what_falls_due_in_a_real_sleep_after_a_wrong_date_is_caught_up(sim):
+    sim.add("job", Cron("0 1 * * *"))
+    sim.start()
+    sim.clock.jump(hours=4)
+    sim.run_for(seconds=5)
+    sim.clock.jump(hours=-4)
+    sim.run_for(seconds=5)
+    sim.clock.sleep(hours=5)
+    sim.run_for(seconds=20)
+    assert [run.due for run in sim.started] == [utc("2027-01-04T01:00")]
+
+
+def test_small_steps_back_that_add_up_are_told_of(sim):
+    sim.start()
+    for _ in range(2):
+        sim.clock.jump(hours=-2)
+        sim.run_for(seconds=5)
+    assert sim.told() == ["The clock was set back by 4 h"]

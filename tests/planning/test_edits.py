@@ -137,3 +137,27 @@ def test_a_task_carries_its_last_ten_results(sim):
         "missed",
         "succeeded",
     )
+
+
+@pytest.mark.parametrize("how", ["sleep", "jump"])
+def test_a_time_typed_while_the_clock_is_set_back_is_caught_up_if_it_passes(sim, how):
+    sim.add("job", MINUTELY)
+    sim.start()
+    sim.clock.jump(minutes=-10)
+    sim.scheduler.replace(Task("job", At(utc("2027-01-03T23:52")), Remind("hello")))
+    sim.run_for(seconds=1)
+    getattr(sim.clock, how)(minutes=30)
+    sim.run_for(seconds=20)
+    assert sim.history("job") == ["23:52:00 succeeded"]
+
+
+def test_an_overdue_one_off_that_a_pause_drops_is_announced_with_the_whole_reason(sim):
+    sim.add("job", At(utc("2027-01-04T00:01")))
+    sim.clock.tick(seconds(120))
+    sim.scheduler.pause("job")
+    sim.scheduler.resume("job")
+    assert sim.told() == ["job did not run"]
+    assert sim.scheduler.runs()[0].reason == (
+        "Runbell was not running until Mon 4 Jan 2027 00:02. "
+        "It had not started when the task was paused."
+    )

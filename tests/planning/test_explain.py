@@ -139,5 +139,20 @@ def test_history_that_has_been_pruned_is_not_guessed_at(evening):
     evening.run_for(minutes=5)
     evening.parts.store.prune_history(None, keep=2)
     assert why(evening, "2027-01-04T23:11") == (
-        "By its present schedule it was due Mon 23:11, but no record is kept."
+        "Its present schedule and zone give Mon 23:11, but no record is kept."
     )
+
+
+def test_a_pause_that_ended_while_runbell_was_off(evening):
+    evening.add("job", NIGHTLY)
+    evening.scheduler.pause("job", until=utc("2027-01-05T12:00"))
+    evening.clock.tick(timedelta(days=2))
+    assert why(evening) == "Due Wed 02:00. It has not started, because Runbell is not running."
+
+
+def test_the_silence_after_the_clock_is_set_back(evening):
+    evening.add("job", Cron("* * * * *"))
+    evening.start()
+    evening.run_for(minutes=1)
+    evening.clock.jump(hours=-1)
+    assert "The clock has been set back" in why(evening)

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from runbell import At, Cron, Every, OnStart
+from tests.simulation import FAILURE
 from tests.support import VirtualClock, seconds, utc
 
 HOURLY = Cron("0 * * * *")
@@ -185,3 +186,43 @@ def test_jitter_delays_each_run_by_its_own_amount_within_the_limit(sim):
     assert len(set(delays)) == 10
     assert seconds(0) <= min(delays) < max(delays) <= seconds(30.001)
     assert {run.due.second for run in sim.started} == {0}
+
+
+def test_under_all_a_job_slower_than_its_schedule_works_its_backlog_off(sim):
+    sim.add("job", Every(seconds(10)), missed="all", takes=15)
+    sim.start()
+    sim.clock.sleep(minutes=1)
+    sim.run_for(minutes=10)
+    assert len(sim.scheduler.task("job").open_runs) <= 1
+    assert sum(1 for run in sim.scheduler.runs() if run.late_because) == 6
+
+
+def test_a_nap_is_not_blamed_for_a_runs_own_jitter(sim):
+    sim.add("job", At(utc("2027-01-04T00:00:01")), missed="skip", jitter=timedelta(days=400))
+    sim.start()
+    sim.run_for(seconds=2)
+    sim.clock.sleep(minutes=5)
+    sim.run_for(seconds=20)
+    (run,) = sim.scheduler.runs()
+    assert (run.state, run.hold, run.late_because) == ("waiting", "jitter", None)
+
+
+def test_skip_does_not_drop_a_retry(sim):
+    sim.add("job", Cron("1 0 * * *"), missed="skip", outcome=FAILURE, retries=1)
+    sim.start()
+    sim.run_for(seconds=61)
+    sim.clock.sleep(minutes=5)
+    sim.run_for(seconds=20)
+    assert sim.history("job") == ["00:01:00 failed"] * 2
+
+
+def test_after_the_delay_a_full_pool_is_given_as_the_cause_and_not_the_sleep(simulate):
+    sim = simulate(workers=1)
+    sim.add("slow", At(utc("2027-01-04T00:00:01")), takes=1000)
+    sim.add("job", Cron("* * * * *"))
+    sim.start()
+    sim.run_for(seconds=2)
+    sim.clock.sleep(seconds=70)
+    sim.run_for(seconds=60)
+    assert sim.history("job") == ["00:01:00 waiting", "00:02:00 skipped"]
+    assert sim.scheduler.runs("job")[0].reason.endswith("was still waiting for a free thread.")

@@ -138,3 +138,14 @@ def test_more_overdue_changes_than_one_turn_plans_keep_their_order(simulate, ads
     sim.clock.tick(seconds(1000))
     sim.start()
     assert [int(run.task) for run in sim.started] == list(range(1, 301))
+
+
+def test_run_now_on_a_failed_change_keeps_its_place_ahead_of_later_ones(sim, ads):
+    add_change(sim, ads, "publish", 1, outcome=FAILURE, retries=1)
+    add_change(sim, ads, "expire", 2)
+    sim.start()
+    sim.run_for(seconds=5)
+    sim.outcomes.clear()
+    sim.scheduler.run_now("publish")
+    sim.run_for(seconds=1)
+    assert [run.task for run in sim.started] == ["publish", "publish", "expire"]

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import pytest
 
 from runbell import Cron, InputError, Sql, Task
@@ -99,6 +101,7 @@ def test_a_database_that_goes_missing_fails_the_run_and_is_not_made_anew(schedul
         ("mysql+nodriver://db/ads", "SELECT 1", "driver for mysql.nodriver is not installed"),
         (None, "SELECT :idd", 'uses :idd, which has no value. Did you mean "id"'),
         (None, "SELECT 'open", "never closed"),
+        (None, "SELECT 1; pragma foreign_keys=1", "before the other statements"),
         (None, "-- nothing;", "no statement"),
         (None, "BEGIN; DELETE FROM ads; COMMIT", "Leave BEGIN out"),
     ],
@@ -134,3 +137,17 @@ def test_statements_are_slices_of_the_users_own_text(dialect, text, statements):
 def test_percent_signs_are_doubled_for_drivers_that_format():
     (statement,) = split("SELECT '5%' LIKE :x", "postgres")
     assert statement.for_driver("pyformat") == "SELECT '5%%' LIKE %s"
+
+
+def test_foreign_keys_can_be_switched_on_ahead_of_the_transaction(perform, ads):
+    ads.connection.executescript(
+        "CREATE TABLE views (ad REFERENCES ads ON DELETE CASCADE);INSERT INTO views VALUES ('ad_1')"
+    )
+    perform(Sql(ads.url, "PRAGMA foreign_keys = ON; DELETE FROM ads"))
+    assert ads.column("SELECT * FROM views") == []
+
+
+@pytest.mark.parametrize("value", [b"\0", float("inf"), datetime(2027, 1, 1), [1]])
+def test_a_value_that_storing_would_change_is_refused(scheduler, ads, value):
+    with pytest.raises(InputError, match="Convert it first"):
+        scheduler.add(Task("job", Cron("@daily"), Sql(ads.url, "SELECT :x", {"x": value})))

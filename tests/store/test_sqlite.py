@@ -29,6 +29,7 @@ def shape_of(database):
                 [(c["name"], str(c["type"]), c["nullable"]) for c in inspector.get_columns(table)],
                 inspector.get_pk_constraint(table),
                 inspector.get_foreign_keys(table),
+                inspector.get_check_constraints(table),
             )
             for table in inspector.get_table_names(sqlite_include_internal=True)
         }

@@ -45,3 +45,12 @@ def test_a_wrong_setting_is_named_with_its_place(file, text, message):
     with pytest.raises(InputError, match=message) as refusal:
         load_settings(file, {})
     assert str(file) in str(refusal.value)
+
+
+def test_a_misspelt_variable_is_refused_but_a_jobs_own_are_not(file, monkeypatch):
+    for name in ("HOME", "TASK", "RUN", "DUE", "PROCESS_TREE"):
+        monkeypatch.setenv(f"RUNBELL_{name}", "x")
+    assert load_settings(file, {}) == Settings()
+    monkeypatch.setenv("RUNBELL_WORKRS", "3")
+    with pytest.raises(InputError, match='Did you mean "RUNBELL_WORKERS"'):
+        load_settings(file, {})

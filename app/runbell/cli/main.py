@@ -53,6 +53,9 @@ def run(arguments: list[str]) -> int:
     except typer.TyperException as error:
         complain(error.format_message())
         return 2
+    except UnicodeEncodeError:
+        complain("An argument is not valid text in this terminal's encoding.")
+        return 2
     except typer.Abort:
         complain("Cancelled. Nothing was changed.")
         return 1

@@ -32,8 +32,9 @@ def ask_for_task(scheduler: Scheduler) -> tuple[str, Flags]:
     say(_WHEN_HELP)
     when = _ask("When", lambda text: _read_when(scheduler, text))
     ask_details = _ask("What kind of task: command, sql, call or remind", _read_kind, "command")
+    flags = when
     while True:
-        flags = ask_details(when)
+        flags = ask_details(flags)
         try:
             task = _build(scheduler, name, flags)
             scheduler.check(task)
@@ -66,6 +67,8 @@ def _read_when(scheduler: Scheduler, text: str) -> Flags:
         flags = Flags(on_start=True)
     elif words[:1] == ["every"]:
         length = " ".join(words[1:])
+        if re.search(r"\b(mon|tue|wed|thu|fri|sat|sun|at\b)", length):
+            raise InputError('For set days or times, write a cron expression, as "0 9 * * mon".')
         flags = Flags(every=[length if length[:1].isdigit() else f"1 {length}"])
     elif "freq=" in text.lower():
         flags = Flags(recur=[text])
@@ -96,11 +99,13 @@ def _read_kind(text: str) -> Callable[[Flags], Flags]:
     return kinds[text.lower()]
 
 
-def _ask_sql(when: Flags) -> Flags:
-    db, sql, params = _ask("Database URL or SQLite file", str), _ask("SQL", str), []
+def _ask_sql(flags: Flags) -> Flags:
+    """On a second round, the earlier answers are offered again."""
+    db = _ask("Database URL or SQLite file", str, flags.db)
+    sql, params = _ask("SQL", str, flags.sql), [pair for pair in flags.param or () if "=" in pair]
     while ":" in sql and (pair := _ask("Parameter, as KEY=VALUE (empty when done)", str, "")):
         params.append(pair)
-    return replace(when, db=db, sql=sql, param=params)
+    return replace(flags, db=db, sql=sql, param=params)
 
 
 def _build(scheduler: Scheduler, name: str, flags: Flags) -> Task:

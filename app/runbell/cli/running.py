@@ -2,7 +2,6 @@
 
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -11,6 +10,7 @@ import typer
 
 from runbell.cli.invocation import Name, scheduler_of
 from runbell.cli.terminal import complain, say, write_bytes
+from runbell.engine.jobs import Patience
 from runbell.model.errors import InputError
 from runbell.model.run import Run, RunState
 from runbell.scheduler import Scheduler
@@ -18,8 +18,6 @@ from runbell.scheduler import Scheduler
 commands = typer.Typer()
 
 _POLL_SECONDS = 0.05
-# A little longer than a process that ignores TERM can last.
-_SECONDS_TO_STOP = 12
 
 
 @commands.command("run")
@@ -93,8 +91,9 @@ def _follow(scheduler: Scheduler, run: Run, interrupted: threading.Event) -> Run
 
 
 def _await_end(scheduler: Scheduler, run: Run) -> Run:
-    deadline = time.monotonic() + _SECONDS_TO_STOP
-    while (run := scheduler.refresh(run)).is_open and time.monotonic() < deadline:
+    patience = Patience()
+    patience.begin()
+    while (run := scheduler.refresh(run)).is_open and patience.seconds_left():
         threading.Event().wait(_POLL_SECONDS)
     return run
 

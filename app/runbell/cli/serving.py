@@ -12,6 +12,7 @@ from runbell.cli.terminal import print_fields, print_json, say
 from runbell.model.errors import RunbellError
 from runbell.system.display import has_display
 from runbell.system.logs import FORMAT, log_to_file
+from runbell.system.signals import wait_for
 
 logger = logging.getLogger(__name__)
 commands = typer.Typer()
@@ -43,7 +44,7 @@ def serve(context: typer.Context) -> None:
     log_to_file(scheduler.home)
     with scheduler:
         logger.info("Scheduling %s, as process %d.", scheduler.home.folder, os.getpid())
-        asked_to_quit.wait()
+        wait_for(asked_to_quit)
         logger.info("Quitting.")
 
 

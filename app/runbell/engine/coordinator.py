@@ -106,7 +106,8 @@ class Coordinator:
         notices = self._outage.farewell(at.now)
         self._store.commit([], notices=notices, author=self._owner, patience=_COMMIT_PATIENCE)
         self._surroundings.committed([], notices)
-        self._time.add_gap(self._outage.gap(at.now))
+        # That commit may have waited, so the clocks are read again.
+        self._time.add_gap(self._outage.gap(self._time.observe().now))
         self._outage = None
         return self._time.circumstances()
 

@@ -75,16 +75,18 @@ class Engine:
         with self._progress:
             self._progress.wait_for(lambda: self._unfinished is not None)
 
-    def wait(self, *, but_for: Job | None = None) -> bool:
+    def wait(self, *, from_a_job: bool = False) -> bool:
         """After `quit`, wait for the jobs to be on record as ended, and say whether they are.
 
         Jobs that have been told to stop are waited for only so long.
         """
+
+        def is_over() -> bool:
+            unfinished = self._unfinished or ()
+            return self.has_ended or (from_a_job and all(job.awaits_others for job in unfinished))
+
         with self._progress:
-            return self._progress.wait_for(
-                lambda: self.has_ended or self._unfinished == {but_for},
-                self._patience.seconds_left(),
-            )
+            return self._progress.wait_for(is_over, self._patience.seconds_left())
 
     def end_now(self) -> None:
         """The process is exiting, so record the jobs that will not end as stopped."""

@@ -10,7 +10,7 @@ from runbell.model.durations import describe_duration
 from runbell.model.record import TaskRecord
 from runbell.model.run import Outcome, RunState
 from runbell.planning.edits import REMOVED
-from runbell.runners.job import Job
+from runbell.runners.job import SECONDS_BEFORE_KILL, Job
 from runbell.runners.workshop import Workshop
 from runbell.store.protocol import RunKey
 
@@ -33,7 +33,7 @@ class Patience:
     """How long to wait for jobs: for ever, until they have been told to stop."""
 
     # A little longer than a process that ignores TERM can last.
-    _SECONDS = 11
+    _SECONDS = SECONDS_BEFORE_KILL + 1
 
     def __init__(self) -> None:
         self._ends: float | None = None

@@ -28,7 +28,12 @@ def place_of(notice: Notice) -> Place | None:
 
 
 def gathered(notices: Sequence[Notice]) -> Sequence[Notice]:
-    """Fold a flood into one notice, so that people keep notifications on."""
+    """Fold a flood into one notice, so that people keep notifications on. Reminders stay whole."""
+    reminders = [notice for notice in notices if notice.is_reminder]
+    return [*reminders, *_folded([notice for notice in notices if not notice.is_reminder])]
+
+
+def _folded(notices: Sequence[Notice]) -> Sequence[Notice]:
     if len(notices) <= _MOST_AT_ONCE:
         return notices
     titles = [notice.title for notice in notices[:_MOST_AT_ONCE]]

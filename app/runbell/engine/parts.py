@@ -9,6 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from runbell.engine.follower import Follower
+from runbell.model.presence import Gap
 from runbell.planning import lifecycle
 from runbell.planning.circumstances import Circumstances
 from runbell.planning.draft import Draft
@@ -42,7 +43,10 @@ class Parts:
         self.follower = Follower(self.store)
 
     def circumstances(self) -> Circumstances:
-        return Circumstances(self.clock.now(), self.clock.zone(), self.store.presence().boot)
+        """As seen from outside the loop, where the only gap that is known is a present one."""
+        now, left = self.clock.now(), self.store.presence()
+        gaps = () if self.post.holder() else (Gap(left.absence, left.seen, now),)
+        return Circumstances(now, self.clock.zone(), left.boot, gaps)
 
     def revise(self, ids: Collection[int], edit: Callable[[Draft], T]) -> dict[int, T]:
         """Apply `edit` to each task that still exists, again if somebody else got there first.

@@ -9,6 +9,7 @@ from functools import partial
 from runbell.engine.housekeeper import prune
 from runbell.engine.jobs import Jobs, Patience, Result
 from runbell.engine.notifier import send_notices
+from runbell.engine.outage import RETRY_SECONDS
 from runbell.engine.parts import Parts
 from runbell.model.errors import StoreError
 from runbell.model.run import Run, RunState
@@ -102,6 +103,13 @@ class Solo(threading.Thread):
         finish = partial(
             lifecycle.finish, number=number, outcome=result.outcome, ended=result.ended
         )
-        self._parts.revise([task_id], finish)
+        while True:
+            try:
+                self._parts.revise([task_id], finish)
+                break
+            except StoreError:
+                # The result is worth waiting for, for as long as somebody waits for us.
+                if not threading.main_thread().is_alive() or self._quitting.wait(RETRY_SECONDS):
+                    raise
         send_notices(self._parts)
         prune(self._parts, [task_id])

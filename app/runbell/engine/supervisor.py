@@ -9,6 +9,7 @@ from runbell.engine.solo import Solo
 from runbell.model.errors import AlreadyRunningError
 from runbell.model.run import Origin, Run, RunState
 from runbell.runners.job import current_job
+from runbell.system.signals import wait_for
 
 if TYPE_CHECKING:
     from runbell.engine.engine import Engine
@@ -50,7 +51,7 @@ class Supervisor:
         stopped = threading.Event()
         self.start(stopped.set)
         try:
-            stopped.wait()
+            wait_for(stopped)
         finally:
             if not stopped.is_set():
                 self.stop(wait=False)
@@ -88,11 +89,17 @@ class Supervisor:
         caller = current_job.get()
         with self._lock:
             engines, solos = list(self._draining), list(self._solos.values())
-        for engine in engines:
-            engine.wait(but_for=caller)
-        for solo in solos:
-            if caller is None or solo.job is not caller:
-                solo.wait()
+        if caller:
+            caller.awaits_others = True
+        try:
+            for engine in engines:
+                engine.wait(from_a_job=caller is not None)
+            for solo in solos:
+                if not (caller and solo.job and solo.job.awaits_others):
+                    solo.wait()
+        finally:
+            if caller:
+                caller.awaits_others = False
 
     def attend(self, run: Run) -> None:
         """If it is a request that waits, and no scheduler is there to start it, do that here."""

@@ -37,7 +37,7 @@ class Timekeeper:
         self._zone_checked = float("-inf")
         self._expected_seconds = float("inf")
         self._gaps = tuple(gap for gap in store.gaps(_GAPS_KEPT) if gap.end <= started)
-        self._catch_up_at = started
+        self._catch_up_at = self._furthest = started
         left = store.presence()
         if left.seen and left.seen > started:
             self._on_set_back(left.seen - started, started)
@@ -85,8 +85,11 @@ class Timekeeper:
         self._gaps = tuple(gap for gap in self._gaps if gap.end <= now)
         self._catch_up_at = min(self._catch_up_at, now)
         self.upheaval = True
-        if lost > clocks.FAR_BACK:
-            title = f"The clock was set back by {rough_duration(lost)}"
+        # Small steps add up, as they do for tasks.
+        self._furthest = max(self._furthest, now + lost)
+        if self._furthest - now > clocks.FAR_BACK:
+            title = f"The clock was set back by {rough_duration(self._furthest - now)}"
+            self._furthest = now
             body = "Next times have been worked out afresh. What has run will not run again."
             self.notices.append(Notice(now, title, body, trouble=True))
 

@@ -12,5 +12,6 @@ class Notice(Struct, frozen=True):
     trouble: bool = False
     task_id: int | None = None
     run_number: int | None = None
+    is_reminder: bool = False
     id: int = 0
     """Given by the store. It stays 0 for a notice that could not be stored."""

@@ -20,8 +20,9 @@ class TaskState(StrEnum):
 class Rewind(Struct, frozen=True):
     """What had been done by the time the clock was set far back."""
 
-    position: datetime
     started: frozenset[datetime]
+    settled: datetime | None
+    """Up to here the due times went on record the first time round."""
 
 
 class Progress(Struct, frozen=True, omit_defaults=True):
@@ -36,6 +37,8 @@ class Progress(Struct, frozen=True, omit_defaults=True):
     """The `zone_identity` of the machine when `next_due` was worked out."""
     boot: str | None = None
     """The last boot that On start has dealt with."""
+    changed_at: datetime | None = None
+    """The latest time by which it has been changed. Far ahead of now, it shows a wrong date."""
     rewind: Rewind | None = None
     paused_since: datetime | None = None
     paused_until: datetime | None = None

@@ -83,6 +83,9 @@ class Run(Struct, frozen=True):
     hold: Hold | None = None
     """What it waits for, or last waited for."""
     not_before: datetime | None = None
+    """Set while it waits for a time."""
+    ready_at: datetime | None = None
+    """When it is meant to start, if jitter or a retry's delay makes that later than `due`."""
     owner: str | None = None
     """Names the process that runs it."""
     stop_reason: str | None = None

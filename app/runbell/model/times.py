@@ -27,6 +27,7 @@ MONTHS = (
 )
 
 _LONGEST_TEXT = 100
+_DURATION = re.compile(r"([\d.]+ ?(s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?) ?)+")
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _DAY_OR_MONTH_FIRST = re.compile(
     r"(?<![\d./:-])(\d{1,2})[./-](\d{1,2})(?:[./-](\d{2,4}))?(?![\d:])"
@@ -46,6 +47,8 @@ def parse_time(text: str, now: datetime, zone: ZoneInfo, *, past: bool = False) 
         return now + parse_duration(typed.removeprefix("in "))
     if typed.endswith(" ago"):
         return now - parse_duration(typed.removesuffix(" ago"))
+    if _DURATION.fullmatch(typed[:_LONGEST_TEXT]):
+        raise InputError(f'"{text}" is a length of time. For a moment, write "in {typed}".')
     try:
         moment = _read(typed, now.astimezone(zone), past)
     except InputError:
@@ -55,6 +58,7 @@ def parse_time(text: str, now: datetime, zone: ZoneInfo, *, past: bool = False) 
             f'"{text}" is not a time. Write one such as "2027-04-07 18:00", "18:00", '
             '"tomorrow 9:00" or "in 20m".'
         ) from None
+    _refuse_wrong_weekday(typed, moment)
     return as_instant(moment, zone)
 
 
@@ -116,6 +120,13 @@ def _refuse_ambiguous_date(typed: str) -> None:
             f'"{found[0]}" can be read two ways, with the year first or last. '
             "Write the year first and in full, as in 2027-04-07."
         )
+
+
+def _refuse_wrong_weekday(typed: str, moment: datetime) -> None:
+    actual = WEEKDAYS[moment.weekday()]
+    for name in WEEKDAYS:
+        if name != actual and re.search(rf"\b{name[:3].lower()}", typed):
+            raise InputError(f"{moment:%Y-%m-%d} is a {actual}, not a {name}. Correct one of them.")
 
 
 def clock_time(moment: datetime) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 
 from runbell.model.record import TaskRecord
+from runbell.model.triggers import At
 from runbell.planning.deadlines import DeadlineQueue
 from runbell.planning.overlap import startable
 from runbell.planning.plan import next_deadline
@@ -34,7 +35,7 @@ class Agenda:
         self._ready.set(record.id, (run.due,) if run else None)
         if oldest and lane:
             self._lane_of[record.id] = lane
-            self._lanes[lane].set(record.id, (_FRONT_OF_THE_LANE if record.running else oldest,))
+            self._lanes[lane].set(record.id, (_place_in_lane(record, oldest),))
 
     def forget(self, task_id: int) -> None:
         self._deadlines.set(task_id, None)
@@ -80,3 +81,11 @@ class Agenda:
             del self._lanes[lane]
         elif due := self._held_back.pop(front[1], None):
             self._ready.set(front[1], (due,))
+
+
+def _place_in_lane(record: TaskRecord, oldest: datetime) -> datetime:
+    """Run now on a change whose time has passed takes that time's place, ahead of later ones."""
+    if record.running or record.task is None:
+        return _FRONT_OF_THE_LANE
+    times = (trigger.when for trigger in record.task.triggers if isinstance(trigger, At))
+    return max((time for time in times if time <= oldest), default=oldest)

@@ -37,7 +37,8 @@ def on_ended(draft: Draft, run: Run, outcome: Outcome, retry_at: datetime | None
         draft.note(failing_since=progress.failing_since or draft.at.now)
         # A retry that the next due time will replace is no reason to keep quiet.
         will_retry = retry_at and not (progress.next_due and progress.next_due <= retry_at)
-        if always or not (will_retry or progress.told_failing):
+        is_done = draft.record.state is TaskState.DONE
+        if always or is_done or not (will_retry or progress.told_failing):
             draft.tell(_HAPPENED[run.state], body)
             draft.note(told_failing=draft.at.now)
 
@@ -53,10 +54,15 @@ def on_blocked(draft: Draft, running_since: datetime) -> None:
 
 
 def on_passed_over(draft: Draft) -> None:
-    """Announce a task that has just become done without starting its last due time."""
-    last = draft.record.last
-    just_done = draft.record.state is TaskState.DONE and last and last.number in draft.runs
-    if last and just_done and last.state in (RunState.MISSED, RunState.SKIPPED):
+    """Announce a task that ends, or a failure that stands, because a run did not start."""
+    record, progress, last = draft.record, draft.progress, draft.record.last
+    if last is None or last.state not in (RunState.MISSED, RunState.SKIPPED):
+        return
+    lost_retry = last.attempt > 1 and last.number in draft.runs
+    if lost_retry and progress.failing_since and not progress.told_failing:
+        draft.tell("failed", f"Its retry did not start. {last.reason}")
+        draft.note(told_failing=draft.at.now)
+    elif record.state is TaskState.DONE and draft.original.state is not TaskState.DONE:
         draft.tell("did not run", f"It was due {draft.at.say(last.due)}. {last.reason}")
 
 
@@ -84,7 +90,7 @@ def next_reminder(record: TaskRecord) -> datetime | None:
 def _on_success(draft: Draft, run: Run, outcome: Outcome) -> None:
     body = f"The run due {draft.at.say(run.due)} succeeded."
     if outcome.reminder:
-        draft.post(draft.record.name, outcome.reminder, trouble=False)
+        draft.post(draft.record.name, outcome.reminder, trouble=False, is_reminder=True)
     elif draft.progress.told_failing or draft.progress.told_stale:
         draft.tell("has recovered", body, trouble=False)
     elif draft.task.notify is Notify.ALWAYS:

@@ -22,9 +22,13 @@ class Circumstances(Struct, frozen=True):
         """The gap that kept `due` from starting, if there has been one since."""
         return next((gap for gap in self.gaps if due <= gap.end), None)
 
-    def restored_at(self) -> datetime | None:
-        """When the store was restored from a backup. Nothing due before that may start."""
-        return max((gap.end for gap in self.gaps if gap.cause is Cause.RESTORED), default=None)
+    def restored_at(self, added: datetime) -> datetime | None:
+        """When the store was restored from a backup that holds triggers added at `added`.
+
+        What fell due before then may have run already, so it must not start.
+        """
+        restorings = (gap for gap in self.gaps if gap.cause is Cause.RESTORED)
+        return max((gap.end for gap in restorings if added <= (gap.start or added)), default=None)
 
     def say(self, instant: datetime) -> str:
         return describe_time(instant, self.zone)

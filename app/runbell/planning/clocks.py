@@ -14,6 +14,15 @@ FAR_BACK = timedelta(hours=3)
 
 _JUMP_SECONDS = 2
 _FREEZE_SECONDS = 4
+_STAMPS = (
+    "changed_at",
+    "paused_since",
+    "healthy_at",
+    "failing_since",
+    "told_failing",
+    "told_stale",
+    "told_blocked",
+)
 
 
 def gap_between(before: Reading, after: Reading, expected_seconds: float) -> Gap | None:
@@ -37,35 +46,31 @@ def set_back_by(before: Reading, after: Reading) -> timedelta | None:
 
 
 def is_far_ahead(record: TaskRecord, now: datetime) -> bool:
-    return record.task is not None and record.progress.position - now > FAR_BACK
+    return record.task is not None and (record.progress.changed_at or now) - now > FAR_BACK
 
 
 def rewind(draft: Draft, history: Iterable[Run]) -> None:
     """Count from now, although the task has been further. What has started will not again."""
     now, progress = draft.at.now, draft.progress
-    earlier = progress.rewind or Rewind(progress.position, frozenset())
-    started = earlier.started | {
-        r.due for r in history if r.started and r.origin is Origin.SCHEDULE
-    }
+    earlier = progress.rewind or Rewind(frozenset(), None)
+    started = {run.due for run in history if run.started and run.origin is Origin.SCHEDULE}
     for run in draft.record.waiting:
         if run.due > now:
             draft.pass_over(run, RunState.SKIPPED, "The clock was set back to before it was due.")
-    draft.note(
-        rewind=Rewind(
-            max(earlier.position, progress.position), frozenset(due for due in started if due > now)
-        ),
-        **_stamps_clamped(progress, now),
-    )
-    draft.move_to(now)
+        elif run.not_before and run.not_before > now:
+            draft.update(run, not_before=now, ready_at=None)
+    ahead = frozenset(due for due in earlier.started | started if due > now)
+    # A one-off that only seemed overdue is still to run, however the clock reaches its time.
+    settled = None if draft.task.is_one_off else max(earlier.settled or now, progress.position)
+    draft.note(rewind=Rewind(ahead, settled), **_stamps_clamped(progress, now))
+    draft.move_to(min(progress.position, now))
 
 
 def follow_clock(draft: Draft) -> None:
     """Bring `next_due` in line with a clock that has come back, or a zone that has changed."""
     now, progress = draft.at.now, draft.progress
-    if progress.rewind and now >= progress.rewind.position:
-        # All up to there was put on record the first time round.
-        draft.note(rewind=None)
-        draft.move_to(max(progress.position, progress.rewind.position))
+    if progress.rewind:
+        _leave_rewind(draft, progress.rewind)
     if progress.zone != zone_identity(draft.at.zone) and not progress.paused_since:
         position = draft.progress.position
         overdue = progress.next_due is not None and progress.next_due <= now
@@ -73,9 +78,17 @@ def follow_clock(draft: Draft) -> None:
         draft.move_to(position if overdue else max(position, now))
 
 
+def _leave_rewind(draft: Draft, rewind: Rewind) -> None:
+    at, position = draft.at, draft.progress.position
+    if position >= max([rewind.settled or position, *rewind.started]):
+        draft.note(rewind=None)
+    elif rewind.settled and at.now >= rewind.settled:
+        # Unless time has really passed, the earlier date was the wrong one: none was missed.
+        if not (at.gaps and at.gaps[-1].cause is Cause.ASLEEP):
+            draft.move_to(max(position, rewind.settled))
+        draft.note(rewind=Rewind(rewind.started, None))
+
+
 def _stamps_clamped(progress: Progress, now: datetime) -> dict[str, datetime]:
     """The moments that reminders and pauses count from must not lie in the future."""
-    names = ("paused_since", "healthy_at", "failing_since", "told_failing", "told_stale")
-    return {
-        name: now for name in (*names, "told_blocked") if (getattr(progress, name) or now) > now
-    }
+    return {name: now for name in _STAMPS if (getattr(progress, name) or now) > now}

@@ -1,6 +1,8 @@
 """A change to one task, in the making. Planning writes on it; the caller commits it."""
 
+from bisect import bisect_left, bisect_right
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,6 +18,7 @@ from runbell.planning.schedule import Schedule
 
 _LONGEST_NOTICE = 1000
 _RESULTS_KEPT = 10
+_number = attrgetter("number")
 
 
 class Draft:
@@ -75,14 +78,14 @@ class Draft:
 
     def put(self, run: Run) -> Run:
         self.runs[run.number] = run
-        by_number = {other.number: other for other in self.record.open_runs}
-        by_number[run.number] = run
-        if not run.is_open:
-            del by_number[run.number]
-            if not self._is_last_result(run):
-                self.note(results=(*self.progress.results, run.state)[-_RESULTS_KEPT:])
+        open_runs = self.record.open_runs
+        before = open_runs[: bisect_left(open_runs, run.number, key=_number)]
+        after = open_runs[bisect_right(open_runs, run.number, key=_number) :]
+        if not run.is_open and not self._is_last_result(run):
+            self.note(results=(*self.progress.results, run.state)[-_RESULTS_KEPT:])
+        open_runs = before + ((run,) if run.is_open else ()) + after
         last = self.record.last if run.state is RunState.WAITING else run
-        self.record = replace(self.record, open_runs=tuple(by_number.values()), last=last)
+        self.record = replace(self.record, open_runs=open_runs, last=last)
         return run
 
     def tell(self, happened: str, body: str, *, trouble: bool = True) -> None:
@@ -90,19 +93,23 @@ class Draft:
         if self.record.task is None or self.task.notify is not Notify.NEVER:
             self.post(f"{self.record.name} {happened}", body, trouble=trouble)
 
-    def post(self, title: str, body: str, *, trouble: bool) -> None:
+    def post(self, title: str, body: str, *, trouble: bool, is_reminder: bool = False) -> None:
         if len(body) > _LONGEST_NOTICE:
             body = shortened(body, _LONGEST_NOTICE)
         run_number = self.record.last.number if self.record.last else None
-        self.notices.append(Notice(self.at.now, title, body, trouble, self.record.id, run_number))
+        self.notices.append(
+            Notice(self.at.now, title, body, trouble, self.record.id, run_number, is_reminder)
+        )
 
     @property
     def has_changed(self) -> bool:
         return bool(self.runs or self.notices) or self.record != self.original
 
     def change(self) -> Change:
+        changed_at = max(self.at.now, self.progress.changed_at or self.at.now)
+        progress = replace(self.progress, changed_at=changed_at)
         return Change(
-            replace(self.record, revision=self.original.revision + 1),
+            replace(self.record, revision=self.original.revision + 1, progress=progress),
             redefined=self.record.task != self.original.task,
             runs=tuple(self.runs.values()),
             notices=tuple(self.notices),

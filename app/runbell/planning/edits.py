@@ -10,7 +10,7 @@ from runbell.model.record import Progress, TaskRecord
 from runbell.model.run import Origin, Run, RunState
 from runbell.model.task import Task
 from runbell.model.zones import MICROSECOND
-from runbell.planning import alerts, arrivals, clocks
+from runbell.planning import alerts, arrivals, clocks, waiting
 from runbell.planning.circumstances import Circumstances
 from runbell.planning.draft import Draft
 
@@ -26,6 +26,7 @@ def new_record(task: Task, at: Circumstances, *, paused: bool = False) -> TaskRe
     )
     draft = Draft(TaskRecord(0, task.name, 1, task, progress), at)
     draft.move_to(at.now)
+    draft.note(changed_at=at.now)
     return draft.record
 
 
@@ -47,6 +48,9 @@ def redefine(
     draft.note(added=_to_millisecond(at.now))
     if draft.progress.position > at.now:
         clocks.rewind(draft, history())
+    if rewind := draft.progress.rewind:
+        # That was true of the old triggers only.
+        draft.note(rewind=replace(rewind, settled=None))
     draft.move_to(at.now)
 
 
@@ -80,8 +84,9 @@ def resume_if_over(draft: Draft) -> None:
 def request(draft: Draft) -> Run:
     """Run now, obeying the overlap policy."""
     _refuse_if_broken(draft.record)
+    waiting.drop_retry(draft, replaced_by=draft.at.now)
     run = draft.add(draft.at.now, origin=Origin.REQUEST)
-    arrivals.admit(draft, run)
+    waiting.admit(draft, run)
     return draft.runs[run.number]
 
 
@@ -117,7 +122,9 @@ def _settle(draft: Draft, reason: str) -> None:
     if draft.progress.paused_since:
         _write_off_pause(draft, draft.at.now)
     else:
-        arrivals.write_off(draft, draft.at.now, RunState.MISSED, reason)
+        gap = draft.at.gap_after(draft.progress.next_due or draft.at.now)
+        cause = f"{gap.describe(draft.at.zone)} " if gap else ""
+        arrivals.write_off(draft, draft.at.now, RunState.MISSED, cause + reason)
 
 
 def _end_pause(draft: Draft, end: datetime) -> None:

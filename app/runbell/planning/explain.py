@@ -36,11 +36,16 @@ class Explainer:
         """Why the task is as it is. `history` holds at least its latest few runs, newest first."""
         if record.task is None:
             return f"{record.problem} It does not run until it is edited."
-        overdue = record.progress.next_due
+        progress = record.progress
+        overdue = progress.next_due
+        if progress.paused_until:
+            overdue = next(iter(forecast(record, progress.position, self._zone, 1)), None)
         if overdue and overdue <= self._now and not self._scheduling:
             return self._unrecorded(record, overdue)
         sentences = [self._pause(record)] if record.state is TaskState.PAUSED else []
         sentences.append(self._latest(history) if history else "It has not been due yet.")
+        if progress.position > self._now + _NOTICEABLY_LATE:
+            sentences.append("The clock has been set back, and no due time comes twice.")
         if upcoming := forecast(record, self._now, self._zone, 1):
             sentences.append(f"It is next due {self._say(upcoming[0])}.")
         if not self._scheduling and record.state is TaskState.ACTIVE:
@@ -101,7 +106,7 @@ class Explainer:
     def _unrecorded(self, record: TaskRecord, due: datetime) -> str:
         progress, opening = record.progress, f"Due {self._say(due)}."
         if due <= progress.position:
-            return f"By its present schedule it was due {self._say(due)}, but no record is kept."
+            return f"Its present schedule and zone give {self._say(due)}, but no record is kept."
         if progress.paused_since and not (progress.paused_until and progress.paused_until <= due):
             return f"{opening} {self._pause(record)}"
         if due > self._now:

@@ -71,5 +71,9 @@ def _try_again(draft: Draft, run: Run) -> datetime | None:
         when = now + retry_delay(task, run.attempt)
     else:
         return None
-    draft.hold(draft.add(run.due, origin=run.origin, attempt=run.attempt + 1), Hold.RETRY, when)
+    draft.hold(
+        draft.add(run.due, origin=run.origin, attempt=run.attempt + 1, ready_at=when),
+        Hold.RETRY,
+        when,
+    )
     return when

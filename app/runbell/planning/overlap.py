@@ -15,7 +15,7 @@ def let_in(draft: Draft, run: Run) -> None:
     if run.not_before:
         run = draft.update(run, not_before=None)
     task = draft.task
-    if _in_backlog(task, run):
+    if _in_backlog(task, run) or follows_backlog(draft.record, run):
         if draft.record.open_runs[0].number != run.number:
             draft.hold(run, Hold.PREVIOUS_RUN)
         return
@@ -45,6 +45,15 @@ def may_start(record: TaskRecord, run: Run) -> bool:
     if task is None:
         return False
     return not record.running or (task.overlap is Overlap.ALLOW and not _in_backlog(task, run))
+
+
+def follows_backlog(record: TaskRecord, run: Run) -> bool:
+    """Under `all`, times that fall due while overdue ones wait line up behind them."""
+    if record.task is None or record.task.missed is not Missed.ALL:
+        return False
+    has_room = len(record.open_runs) <= 2 * MOST_WAITING
+    backlog = (other.late_because and not other.started for other in record.open_runs)
+    return run.origin is Origin.SCHEDULE and has_room and any(backlog)
 
 
 def _is_ahead(other: Run, run: Run) -> bool:

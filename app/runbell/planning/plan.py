@@ -5,7 +5,7 @@ from datetime import datetime
 from runbell.model.record import TaskRecord
 from runbell.model.run import Origin
 from runbell.model.zones import zone_identity
-from runbell.planning import alerts, arrivals, clocks, edits
+from runbell.planning import alerts, arrivals, clocks, edits, waiting
 from runbell.planning.circumstances import Circumstances
 from runbell.planning.draft import Draft
 
@@ -18,7 +18,7 @@ def plan(draft: Draft) -> None:
     edits.resume_if_over(draft)
     arrivals.admit_due(draft)
     arrivals.admit_boot(draft)
-    arrivals.release_waiting(draft)
+    waiting.release(draft)
     alerts.on_passed_over(draft)
     alerts.remind(draft)
 

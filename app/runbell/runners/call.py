@@ -68,7 +68,7 @@ class CallRunner(Runner[Call]):
             if job.cancel.is_set():
                 return job.stopped()
             output.print(traceback.format_exc().rstrip())
-            said = shortened(traceback.format_exception_only(error)[-1], 300)
+            said = shortened(f"{type(error).__name__}: {error}".removesuffix(": "), 300)
             return Outcome(RunState.FAILED, sentence(f"{failure} {said}"))
         return job.stopped() if job.cancel.is_set() else Outcome(RunState.SUCCEEDED)
 

@@ -19,10 +19,8 @@ from runbell.model.zones import local_zone
 from runbell.runners import programs
 from runbell.runners.capture import Capture
 from runbell.runners.guard import Guard
-from runbell.runners.job import Host, Job, Runner
+from runbell.runners.job import SECONDS_BEFORE_KILL, Host, Job, Runner
 from runbell.system.paths import absolute
-
-SECONDS_BEFORE_KILL = 10
 
 _POLL_SECONDS = 0.1
 _LARGEST_PIPE = 1 << 20

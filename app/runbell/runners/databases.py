@@ -61,18 +61,24 @@ def problem(url: URL) -> str | None:
 
 
 @contextmanager
-def connect(url: URL, cancel: threading.Event, *, transaction: bool) -> Iterator[Connection]:
-    """What is not committed inside the block is rolled back."""
+def connect(url: URL, cancel: threading.Event) -> Iterator[Connection]:
+    """Each statement stands alone until `begin`. After that, all is committed or none."""
     engine = _engine(url, cancel)
     try:
         with engine.connect() as connection:
-            if url.get_backend_name() == "sqlite":
-                _lock_sqlite(connection, cancel, transaction)
-            elif not transaction:
+            if connection.dialect.name != "sqlite":
                 connection.execution_options(isolation_level="AUTOCOMMIT")
             yield connection
     finally:
         engine.dispose()
+
+
+def begin(connection: Connection, cancel: threading.Event) -> None:
+    if connection.dialect.name == "sqlite":
+        _lock_sqlite(connection, cancel)
+    else:
+        connection.commit()
+        connection.execution_options(isolation_level=connection.default_isolation_level)
 
 
 def _sqlite_problem(path: Path) -> str | None:
@@ -102,17 +108,18 @@ def _engine(url: URL, cancel: threading.Event) -> Engine:
         return create_engine(url, poolclass=NullPool)
 
     def open_stoppable() -> sqlite3.Connection:
-        connection = _open_existing(Path(url.database or ""), timeout=0.2)
+        connection = _open_existing(Path(url.database or ""), timeout=_LOCK_SECONDS)
         connection.set_progress_handler(cancel.is_set, _STEPS_BETWEEN_STOP_CHECKS)
         return connection
 
     return create_engine("sqlite://", creator=open_stoppable, poolclass=NullPool)
 
 
-def _lock_sqlite(connection: Connection, cancel: threading.Event, transaction: bool) -> None:
+def _lock_sqlite(connection: Connection, cancel: threading.Event) -> None:
     """Wait for other writers in short spells, because SQLite's own wait cannot be stopped."""
     deadline = time.monotonic() + _LOCK_SECONDS
-    while transaction:
+    connection.exec_driver_sql("PRAGMA busy_timeout = 200")
+    while True:
         try:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             break

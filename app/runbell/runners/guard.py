@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import threading
+import weakref
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,7 @@ class Guard:
         self._process: subprocess.Popen[bytes] | None = None
         self._trees: dict[str, int] = {}
         self._lock = threading.Lock()
+        _guards.add(self)
 
     def watch(self, mark: str, leader: int = 0) -> None:
         with self._lock:
@@ -36,6 +38,10 @@ class Guard:
         with self._lock:
             if not self._trees:
                 self._end_process()
+
+    def disown(self) -> None:
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
 
     def _send(self, lines: str) -> bool:
         if self._process and self._process.stdin:
@@ -64,6 +70,18 @@ class Guard:
             self._process.kill()
             self._process.communicate()
             self._process = None
+
+
+_guards = weakref.WeakSet[Guard]()
+
+
+def _close_pipes_in_fork() -> None:
+    """A child that a Python call forks would otherwise keep the pipes open after we have died."""
+    for guard in _guards:
+        guard.disown()
+
+
+os.register_at_fork(after_in_child=_close_pipes_in_fork)
 
 
 def main() -> None:

@@ -15,6 +15,8 @@ from runbell.runners.capture import Capture
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+SECONDS_BEFORE_KILL = 10
+
 ActionT = TypeVar("ActionT", bound=BaseAction)
 
 current_job: ContextVar["Job | None"] = ContextVar("current_job", default=None)
@@ -26,6 +28,8 @@ class Job:
         self.task = task
         self.key = (run.task_id, run.number)
         self.cancel = threading.Event()
+        self.awaits_others = False
+        """Set while it waits in `Scheduler.stop`, so that no other job there waits for it."""
         self._verdict = Outcome(RunState.STOPPED)
         self._on_stop: Callable[[], object] | None = None
         self._lock = threading.Lock()

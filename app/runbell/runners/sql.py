@@ -1,6 +1,9 @@
 """Run SQL in one transaction, committed in the job's thread or rolled back whole."""
 
+import math
+import re
 from functools import lru_cache
+from itertools import pairwise
 
 from msgspec.structs import replace
 from sqlalchemy import Connection, CursorResult
@@ -24,6 +27,17 @@ _split = lru_cache(maxsize=32)(split)
 class SqlRunner(Runner[Sql]):
     seconds_to_finish = 2
 
+    def storable(self, action: Sql) -> Sql:
+        """Refuse values that storing would turn into others."""
+        for name, value in dict(action.params).items():
+            plain = isinstance(value, str | int | None)
+            if not (plain or (isinstance(value, float) and math.isfinite(value))):
+                raise InputError(
+                    f"The parameter {name} is {shortened(repr(value), 60)}, but only text, "
+                    "finite numbers, booleans and None can be stored. Convert it first."
+                )
+        return action
+
     def resolved(self, action: Sql) -> Sql:
         _check_statements(_statements(action), action)
         url = databases.read_url(action.url)
@@ -41,11 +55,14 @@ class SqlRunner(Runner[Sql]):
         if problems := self.warnings(action):
             return Outcome(RunState.FAILED, problems[0])
         statements = _statements(action)
-        transaction = [statement.keyword for statement in statements] != ["VACUUM"]
         url = databases.read_url(action.url)
+        begun = False
         try:
-            with databases.connect(url, job.cancel, transaction=transaction) as connection:
+            with databases.connect(url, job.cancel) as connection:
                 for statement in statements:
+                    if not begun and not _precedes_transaction(statement):
+                        databases.begin(connection, job.cancel)
+                        begun = True
                     if not job.cancel.is_set():
                         output.print(_execute(connection, statement, action))
                 if not job.cancel.is_set():
@@ -65,9 +82,19 @@ def _statements(action: Sql) -> list[Statement]:
     return _split(action.text, databases.DIALECTS[backend])
 
 
+def _precedes_transaction(statement: Statement) -> bool:
+    return bool(re.match(r"(?i)vacuum\b|pragma\s+foreign_keys\s*[=(]", statement.pieces[0]))
+
+
 def _check_statements(statements: list[Statement], action: Sql) -> None:
     if not statements:
         raise InputError("The SQL holds no statement.")
+    for earlier, later in pairwise(statements):
+        if _precedes_transaction(later) and not _precedes_transaction(earlier):
+            raise InputError(
+                f'"{shortened(later.pieces[0], 40)}" does not work inside a transaction. '
+                "Put it before the other statements."
+            )
     for statement in statements:
         if statement.keyword in _TRANSACTION_WORDS:
             raise InputError(

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from sqlalchemy import (
     Boolean,
+    CheckConstraint,
     Column,
     Dialect,
     Enum,
@@ -84,8 +85,14 @@ runs = Table(
     Column("late_because", Text),
     Column("hold", _by_value(Hold)),
     Column("not_before", Instant),
+    Column("ready_at", Instant),
     Column("owner", Text),
     Column("stop_reason", Text),
+    CheckConstraint(
+        "state IN ('waiting', 'running', 'succeeded', 'failed', 'timed_out', 'stopped', "
+        "'interrupted', 'skipped', 'missed')",
+        name="a_known_state",
+    ),
     Index("runs_by_task", "task_id", "number", unique=True),
     Index("open_runs", "task_id", sqlite_where=IS_OPEN),
     Index("runs_with_output", "id", "output_size", sqlite_where=HAS_OUTPUT),
@@ -118,6 +125,7 @@ notices = Table(
     Column("trouble", Boolean, nullable=False),
     Column("task_id", Integer),
     Column("run_number", Integer),
+    Column("is_reminder", Boolean, nullable=False),
     Column("sent", Boolean, nullable=False, default=False),
     Column("dismissed", Boolean, nullable=False, default=False),
 )

@@ -37,8 +37,22 @@ def load_settings(file: Path | None, arguments: Mapping[str, object]) -> Setting
         variable = f"RUNBELL_{name.upper()}"
         if os.environ.get(variable):
             given.append((name, os.environ[variable], f"in the variable {variable}"))
+    _refuse_misspelt_variables()
     given += [(name, value, "given to Scheduler") for name, value in arguments.items()]
     return Settings(**{name: convert_setting(name, value, place) for name, value, place in given})
+
+
+def _refuse_misspelt_variables() -> None:
+    """Jobs get RUNBELL_ variables too, so only one that is very like a setting's is a mistake."""
+    known = [f"RUNBELL_{name.upper()}" for name in Settings.__struct_fields__]
+    for variable in os.environ:
+        if variable.startswith("RUNBELL_") and variable not in known:
+            from difflib import get_close_matches
+
+            for meant in get_close_matches(variable, known, n=1, cutoff=0.9):
+                raise InputError(
+                    f'The variable {variable} is not a setting. Did you mean "{meant}"?'
+                )
 
 
 def _read(file: Path | None) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from runbell.model.zones import SECOND, wall_time
 Day = tuple[date, Sequence[int]]
 """A date, and its times as seconds from midnight."""
 
+_LONG_AGO = datetime.fromisoformat("1900-01-01")
 _DAY_SECONDS = 86_400
 _UNIT_SECONDS = {Frequency.HOURLY: 3600, Frequency.MINUTELY: 60, Frequency.SECONDLY: 1}
 
@@ -29,7 +30,8 @@ class RuleTimes:
         now = wall_time(added, zone).replace(microsecond=0)
         self._start = rule.start or now.replace(second=0)
         self._rule = with_defaults(rule, self._start)
-        self._first = rule.start or now + SECOND
+        # With no DTSTART it also reaches back, in case it was added under a wrong date.
+        self._first = rule.start or (now + SECOND if rule.count else _LONG_AGO)
         self._last = wall_time(rule.until, zone) if rule.until and rule.until.tzinfo else rule.until
         if rule.count:
             self._last = self._counted_end(rule.count)
@@ -89,7 +91,7 @@ def with_defaults(rule: Rule, start: datetime) -> Rule:
 
 @lru_cache(maxsize=4096)
 def _first_day(rule: Rule, start: datetime, earliest: date) -> Day | None:
-    return next(_days(rule, start, max(earliest, start.date()), HORIZON_YEARS), None)
+    return next(_days(rule, start, earliest, HORIZON_YEARS), None)
 
 
 def _days(rule: Rule, start: datetime, earliest: date, years: int) -> Iterator[Day]:

@@ -1,7 +1,7 @@
 """Tasks, runs, the change feed, notices and the scheduler's presence."""
 
 from alembic import op
-from sqlalchemy import Boolean, Column, ForeignKey, Integer, String, Text, text
+from sqlalchemy import Boolean, CheckConstraint, Column, ForeignKey, Integer, String, Text, text
 
 revision = "0001"
 down_revision = None
@@ -42,8 +42,14 @@ def upgrade() -> None:
         Column("late_because", Text),
         Column("hold", String(20)),
         Column("not_before", Integer),
+        Column("ready_at", Integer),
         Column("owner", Text),
         Column("stop_reason", Text),
+        CheckConstraint(
+            "state IN ('waiting', 'running', 'succeeded', 'failed', 'timed_out', 'stopped', "
+            "'interrupted', 'skipped', 'missed')",
+            name="a_known_state",
+        ),
     )
     op.create_index("runs_by_task", "runs", ["task_id", "number"], unique=True)
     op.create_index(
@@ -75,6 +81,7 @@ def upgrade() -> None:
         Column("trouble", Boolean, nullable=False),
         Column("task_id", Integer),
         Column("run_number", Integer),
+        Column("is_reminder", Boolean, nullable=False),
         Column("sent", Boolean, nullable=False),
         Column("dismissed", Boolean, nullable=False),
     )

@@ -1,0 +1,77 @@
+"""The delays that a run waits out, and the point at which it is too late to start."""
+
+from datetime import datetime, timedelta
+from random import Random
+
+from runbell.model.durations import describe_duration
+from runbell.model.run import Hold, Origin, Run, RunState
+from runbell.model.task import Missed
+from runbell.model.zones import to_stamp
+from runbell.planning.draft import Draft
+from runbell.planning.overlap import follows_backlog, let_in
+
+GRACE = timedelta(seconds=60)
+"""How late a run may be, and still start under the `skip` policy."""
+
+HELD_UP = "Runbell was held up, and did not get to it in time."
+SKIPS_MISSED = "This task skips missed runs."
+
+
+def admit(draft: Draft, run: Run) -> None:
+    """Let a new run in, now or after the delays that apply to it."""
+    until, hold = draft.at.now, Hold.CATCH_UP
+    if draft.at.catch_up_at and (run.late_because or follows_backlog(draft.record, run)):
+        until = draft.at.catch_up_at
+    if draft.task.jitter and run.origin is not Origin.REQUEST:
+        # Seeded, so that planning stays a function of its inputs.
+        chance = Random(f"{run.task_id} {to_stamp(draft.progress.added)} {to_stamp(run.due)}")
+        ready_at = run.due + draft.task.jitter * chance.random()
+        run = draft.update(run, ready_at=ready_at)
+        until, hold = max((until, hold), (ready_at, Hold.JITTER))
+    if until > draft.at.now:
+        draft.hold(run, hold, until)
+    else:
+        let_in(draft, run)
+
+
+def drop_retry(draft: Draft, replaced_by: datetime) -> None:
+    for run in draft.record.waiting:
+        if run.hold is Hold.RETRY:
+            reason = f"The retry gave way to a newer due time, {draft.at.say(replaced_by)}."
+            draft.pass_over(run, RunState.SKIPPED, reason)
+
+
+def release(draft: Draft) -> None:
+    """Let in the runs whose delay is over, and close those that are too late to start."""
+    now = draft.at.now
+    for listed in draft.record.waiting:
+        # Letting one in can close another.
+        run = draft.runs.get(listed.number, listed)
+        if run.state is not RunState.WAITING:
+            continue
+        if reason := _too_late(draft, run):
+            draft.pass_over(run, RunState.MISSED, reason)
+        elif run.origin is Origin.SCHEDULE and run.due > (run.not_before or now):
+            draft.hold(run, Hold.CLOCK, run.due)
+        elif run.not_before and run.not_before <= now:
+            let_in(draft, run)
+
+
+def past_latest(latest: timedelta) -> str:
+    return f"This task starts at most {describe_duration(latest)} late."
+
+
+def _too_late(draft: Draft, run: Run) -> str | None:
+    task, at = draft.task, draft.at
+    if (restored := at.restored_at(draft.progress.added)) and run.due <= restored:
+        return "The store was restored from a backup, so whether it had started is not known."
+    if run.origin is Origin.REQUEST:
+        return None
+    if task.latest and at.now >= run.due + task.latest:
+        cause = run.late_because or (f"It was waiting {run.hold.words}." if run.hold else HELD_UP)
+        return f"{cause} {past_latest(task.latest)}"
+    if task.missed is Missed.SKIP and run.attempt == 1 and at.gaps:
+        gap, ready = at.gaps[-1], run.ready_at or run.due
+        if gap.end - max(gap.start or ready, ready) >= GRACE:
+            return f"{gap.describe(at.zone)} {SKIPS_MISSED}"
+    return None
