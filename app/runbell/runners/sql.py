@@ -71,7 +71,7 @@ class SqlRunner(Runner[Sql]):
         except DBAPIError as error:
             if not job.cancel.is_set():
                 output.print(f"{error.orig}\nNothing was committed.")
-                said = sentence(shortened(str(error.orig), 300))
+                said = sentence(shortened(str(error.orig).partition("\n")[0], 300))
                 return Outcome(RunState.FAILED, f"The database said: {said}")
         output.print("Nothing was committed.")
         return job.stopped()
