@@ -87,6 +87,8 @@ class Simulation:
         return [notice.title for notice in reversed(self.scheduler.notices())]
 
     def execute(self, job):
+        if job.task.latest and job.run.origin != "request":
+            assert job.run.started < job.run.due + job.task.latest
         self.started.append(job.run)
         self._jobs[job] = self.clock.awake + self.takes.get(job.task.name, 0)
 

@@ -108,3 +108,26 @@ def test_a_task_that_cannot_be_planned_is_told_of_once_and_holds_up_no_other(sim
     monkeypatch.setattr(Cron, "following", lambda *_: 1 / 0)
     sim.run_for(seconds=4)
     assert (sim.starts(), sim.told()) == (["00:00:02", "00:00:04"], ["odd cannot be scheduled"])
+
+
+def test_waiting_runs_are_each_planned_after_a_restart_before_any_starts(simulate):
+    sim = simulate(workers=2)
+    for number in range(10):
+        sim.add(str(number), At(utc("2027-01-04T00:00:01")), takes=100, missed="skip")
+    sim.start()
+    sim.run_for(seconds=2)
+    sim.crash()
+    sim.clock.tick(seconds(3600))
+    sim.start()
+    sim.run_for(seconds=20)
+    assert sorted(run.state for run in sim.scheduler.runs()) == ["interrupted"] * 2 + ["missed"] * 8
+
+
+def test_a_job_that_ends_as_the_zone_changes_does_not_hide_the_change(sim):
+    sim.add("job", Cron("0 9 * * *"), takes=4.8)
+    sim.start()
+    sim.scheduler.run_now("job")
+    sim.run_for()
+    sim.clock.zone_name = "Europe/Berlin"
+    sim.run_for(seconds=10)
+    assert sim.scheduler.task("job").progress.next_due == utc("2027-01-04T08:00")

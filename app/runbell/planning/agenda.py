@@ -21,9 +21,13 @@ class Agenda:
         self._lanes = defaultdict[str, DeadlineQueue](DeadlineQueue)
         self._lane_of: dict[int, str] = {}
         self._held_back: dict[int, datetime] = {}
+        self._wanted_by: dict[int, datetime] = {}
 
     def file(self, record: TaskRecord, by: datetime | None = None) -> None:
         """Take note of how a task now stands. It comes up at its deadline, or `by` if sooner."""
+        if by:
+            self._wanted_by[record.id] = by
+        by = self._wanted_by.get(record.id)
         oldest = min((run.due for run in record.open_runs), default=None)
         deadline = min(filter(None, (next_deadline(record), by)), default=None)
         self._deadlines.set(record.id, (deadline, oldest or deadline) if deadline else None)
@@ -41,6 +45,7 @@ class Agenda:
         self._deadlines.set(task_id, None)
         self._ready.set(task_id, None)
         self._held_back.pop(task_id, None)
+        self._wanted_by.pop(task_id, None)
         self._leave_lane(task_id)
 
     def next_deadline(self) -> datetime | None:
@@ -52,15 +57,19 @@ class Agenda:
         if first is None or first[0] > now:
             return None
         self._deadlines.set(first[1], None)
+        self._wanted_by.pop(first[1], None)
         return first[1]
 
     def pop_ready(self, now: datetime) -> int | None:
         """The task whose run is next to start. The caller checks `is_held_back` for it."""
-        first, unplanned = self._ready.first(), self.next_deadline()
-        # An earlier due time that has not been planned yet comes first.
-        if first is None or (unplanned and unplanned <= now and unplanned < first[0]):
+        first = self._ready.first()
+        if first is None:
             return None
         due, task_id = first
+        own, earliest = self._deadlines.get(task_id), self.next_deadline()
+        # Planning comes first if it may yet close this run, or bring up an earlier one.
+        if (own and own <= now) or (earliest and earliest <= now and earliest < due):
+            return None
         self._ready.set(task_id, None)
         if self.is_held_back(task_id):
             self._held_back[task_id] = due

@@ -88,13 +88,15 @@ def next_reminder(record: TaskRecord) -> datetime | None:
 
 
 def _on_success(draft: Draft, run: Run, outcome: Outcome) -> None:
-    body = f"The run due {draft.at.say(run.due)} succeeded."
+    def tell(happened: str) -> None:
+        draft.tell(happened, f"The run due {draft.at.say(run.due)} succeeded.", trouble=False)
+
     if outcome.reminder:
         draft.post(draft.record.name, outcome.reminder, trouble=False, is_reminder=True)
     elif draft.progress.told_failing or draft.progress.told_stale:
-        draft.tell("has recovered", body, trouble=False)
+        tell("has recovered")
     elif draft.task.notify is Notify.ALWAYS:
-        draft.tell("succeeded", body, trouble=False)
+        tell("succeeded")
     draft.note(healthy_at=draft.at.now, failing_since=None, told_failing=None, told_stale=None)
 
 

@@ -22,6 +22,10 @@ class DeadlineQueue:
         if len(self._heap) > 2 * len(self._deadlines) + 64:
             self._heap = sorted((when, task) for task, when in self._deadlines.items())
 
+    def get(self, task_id: int) -> datetime | None:
+        deadline = self._deadlines.get(task_id)
+        return deadline[0] if deadline else None
+
     def first(self) -> tuple[datetime, int] | None:
         while self._heap:
             deadline, task_id = self._heap[0]
