@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
@@ -5,6 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 from runbell import RunState, Scheduler
 from runbell.gui.tasks.entry import Column
+from runbell.model.errors import StoreError
 from runbell.model.record import TaskState
 from tests.gui.desk import LEFT, PLAIN, click, click_row, column, retype, task, waiting_for
 from tests.support import VirtualClock, run_in_state, soon, utc
@@ -86,7 +89,7 @@ def test_pause_until_reads_a_typed_time(launch, home):
     assert on.task("a").progress.paused_until == utc("2027-01-04T15:00")
 
 
-def test_an_edit_can_be_undone(launch, scheduler):
+def renamed_in_the_editor(launch):
     desk = launch(task("old"))
     QTest.mouseDClick(desk.table.viewport(), LEFT, PLAIN, click_row(desk.table, 0))
     dialog = desk.dialog()
@@ -94,8 +97,41 @@ def test_an_edit_can_be_undone(launch, scheduler):
     retype(name, "new")
     click(dialog, "Save")
     desk.expect(desk.selected, ["new"])
+    return desk
+
+
+def test_an_edit_can_be_undone(launch):
+    desk = renamed_in_the_editor(launch)
     desk.press("Ctrl+Z")
     desk.expect(desk.names, ["old"])
+
+
+def test_undoing_an_edit_keeps_a_later_change_to_another_part(launch, scheduler):
+    desk = renamed_in_the_editor(launch)
+    scheduler.replace(task("new", retries=3))
+    desk.press("Ctrl+Z")
+    desk.expect(desk.names, ["old"])
+    assert scheduler.task("old").task.retries == 3
+
+
+def test_undoing_an_edit_does_not_overwrite_a_later_change(launch, scheduler):
+    desk = renamed_in_the_editor(launch)
+    scheduler.replace(task("newer"), "new")
+    desk.press("Ctrl+Z")
+    assert desk.dialog().text().startswith("The edit of “newer” was not undone, because")
+    assert [record.name for record in scheduler.tasks()] == ["newer"]
+
+
+def test_an_undo_that_the_store_refuses_can_be_tried_again(launch, scheduler):
+    desk = launch(task("a"))
+    desk.press("Del")
+    desk.expect(desk.told, "Removed “a”.")
+    with patch.object(scheduler, "restore", side_effect=StoreError("The store is busy.")):
+        desk.press("Ctrl+Z")
+        click(desk.dialog(), "OK")
+    desk.expect(desk.names, [])
+    desk.press("Ctrl+Z")
+    desk.expect(desk.names, ["a"])
 
 
 def test_a_duplicate_gets_a_free_name_and_is_brought_into_view(launch):

@@ -6,10 +6,12 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QCoreApplication, QObject, Signal
 
 from runbell.gui.backend import Backend
 from runbell.gui.memory import Memory, PausedAll
+from runbell.gui.merging import merge, reread
+from runbell.model.errors import InputError, RunbellError, StoreError
 from runbell.model.record import TaskRecord, TaskState
 from runbell.model.run import Run
 from runbell.model.task import Task
@@ -86,13 +88,13 @@ class Commands(QObject):
             lambda _: self._note_pauses(self.tr("Resumed {0}."), records),
         )
 
-    def note_saved(self, old: Task | None, new: Task) -> None:
+    def note_saved(self, old: Task | None, new: TaskRecord) -> None:
         """The editor saves by itself. `old` is None for a new or a broken task."""
         told = self.tr("Saved {0}.").format(_quoted(new.name))
-        if old is None or old == new:
+        if old is None or old == new.task:
             self.told.emit(told, False)
         else:
-            self._note(told, lambda scheduler: scheduler.replace(old, new.name, undoing=True))
+            self._note(told, partial(_take_edit_back, old, new))
 
     def note_imported(self, count: int) -> None:
         self.told.emit(self.tr("Tasks imported: {0}.").format(count), False)
@@ -101,7 +103,8 @@ class Commands(QObject):
         if self._steps:
             step = self._steps.pop()
             told = self.tr("Undone: {0}").format(step.told)
-            self._backend.call(self, step.undo, lambda _: self.told.emit(told, False))
+            failed = partial(self._on_undo_failed, step)
+            self._backend.call(self, step.undo, lambda _: self.told.emit(told, False), failed)
 
     def pause_all(self) -> None:
         self._backend.call(self, self._pause_all, partial(self._tell_count, self.tr("Paused {0}.")))
@@ -110,6 +113,13 @@ class Commands(QObject):
         """Resume what `pause_all` paused, and nothing that has been paused by hand."""
         told = self.tr("Resumed {0}.")
         self._backend.call(self, self._resume_all, partial(self._tell_count, told))
+
+    def _on_undo_failed(self, step: Step, error: RunbellError) -> None:
+        # A busy store is worth another try. Any other refusal would bar the steps behind it.
+        if isinstance(error, StoreError):
+            self._steps.append(step)
+        self.told.emit("", False)
+        self._backend.failed.emit(str(error))
 
     def _pause_all(self, scheduler: Scheduler) -> Records:
         records = scheduler.tasks()
@@ -150,6 +160,20 @@ class Commands(QObject):
         if len(records) == 1:
             return _quoted(records[0].name)
         return self.tr("{0} tasks").format(len(records))
+
+
+def _take_edit_back(old: Task, saved: TaskRecord, scheduler: Scheduler) -> None:
+    """What has been changed elsewhere since is kept."""
+    stored = reread(scheduler, saved)
+    merged = merge(saved.task, old, stored.task or old)
+    if merged.overwritten:
+        refusal = QCoreApplication.translate(
+            "Commands",
+            "The edit of {0} was not undone, because that would overwrite a later change "
+            "made elsewhere. Edit the task instead.",
+        )
+        raise InputError(refusal.format(_quoted(stored.name)))
+    scheduler.replace(merged.task, stored.name, undoing=True)
 
 
 def _put_pauses_back(before: Records, scheduler: Scheduler) -> None:

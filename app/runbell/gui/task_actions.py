@@ -18,6 +18,7 @@ from runbell.gui.commands import Commands
 from runbell.gui.dialogs.importing import ImportDialog
 from runbell.gui.dialogs.pause_until import PauseUntilDialog
 from runbell.gui.editor.dialog import TaskDialog
+from runbell.gui.editor.saving import Saved
 from runbell.gui.editor.templates import Template, templates
 from runbell.gui.plain import menu_text
 from runbell.gui.tasks.entry import Can
@@ -140,7 +141,7 @@ class TaskActions(QObject):
 
     def _edit(self) -> None:
         [record] = self._selected()
-        self._open_editor(record.task, replacing=record.name)
+        self._open_editor(replacing=record)
 
     def _duplicate(self) -> None:
         [record] = self._selected()
@@ -157,15 +158,15 @@ class TaskActions(QObject):
             copy = f"{first} {number}"
         return copy
 
-    def _open_editor(self, task: Task | None = None, replacing: str | None = None) -> None:
+    def _open_editor(self, task: Task | None = None, replacing: TaskRecord | None = None) -> None:
         dialog = TaskDialog(self._backend, self._browser, task=task, replacing=replacing)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.saved.connect(partial(self._on_saved, task if replacing else None))
+        dialog.saved.connect(self._on_saved)
         dialog.open()
 
-    def _on_saved(self, old: Task | None, new: Task) -> None:
-        self._commands.note_saved(old, new)
-        self._browser.reveal_named(new.name)
+    def _on_saved(self, saved: Saved) -> None:
+        self._commands.note_saved(saved.old, saved.record)
+        self._browser.reveal_named(saved.record.name)
 
     def _choose_files(self) -> None:
         chooser = QFileDialog(self._browser, self.tr("Import a crontab"), str(Path.home()))

@@ -75,6 +75,6 @@ def edit(scheduler, open_editor):
 
     def edit(task):
         scheduler.add(task)
-        return open_editor(scheduler.task(task.name).task, task.name)
+        return open_editor(replacing=scheduler.task(task.name))
 
     return edit

@@ -30,7 +30,7 @@ class Driver:
         self.preview = dialog.preview
         self.saved = []
         self._qtbot = qtbot
-        dialog.saved.connect(self.saved.append)
+        dialog.saved.connect(lambda saved: self.saved.append(saved.record.task))
 
     def visible(self, kind):
         return [child for child in self.dialog.findChildren(kind) if child.isVisible()]

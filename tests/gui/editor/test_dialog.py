@@ -120,7 +120,7 @@ def test_renaming_to_a_taken_name_is_refused(edit, scheduler):
 def test_a_task_removed_meanwhile_can_be_added_again(edit, scheduler):
     editor = edit(STRETCH)
     scheduler.remove("stretch")
-    assert "removed or renamed meanwhile" in editor.fail_to_save()[1]
+    assert "removed meanwhile" in editor.fail_to_save()[1]
     assert editor.save() == STRETCH
 
 
@@ -130,7 +130,7 @@ def test_a_broken_task_is_written_afresh_under_its_name(qtbot, home):
     with closing(sqlite3.connect(scheduler.home.store)) as store, store:
         store.execute("UPDATE tasks SET definition = '{'")
     with closing(Backend(scheduler)) as backend:
-        dialog = TaskDialog(backend, replacing="stretch")
+        dialog = TaskDialog(backend, replacing=scheduler.task("stretch"))
         dialog.open()
         editor = Driver(qtbot, dialog)
         editor.type("Command", "ls")

@@ -38,7 +38,7 @@ def ask(parent: QWidget, text: str, answers: Mapping[str, Callable[[], object]])
 def confirm(parent: QWidget, question: str, yes: str, no: str, then: Callable[[], None]) -> None:
     """Ask before something that cannot be undone. Enter and Escape both say `no`."""
     box = _box(parent, question, "alert-outline", Tone.WARNING)
-    box.addButton(yes, _Role.AcceptRole).clicked.connect(then)
+    box.addButton(yes, _Role.AcceptRole).clicked.connect(lambda: then())
     box.setDefaultButton(box.addButton(no, _Role.RejectRole))
     box.open()
 

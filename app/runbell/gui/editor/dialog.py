@@ -8,8 +8,17 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.dialogs.messages import confirm
+from runbell.gui.editor.conflict import describe_conflict
 from runbell.gui.editor.preview.pane import PreviewPane
-from runbell.gui.editor.saving import ActionError, NameTakenError, TriggerError, save
+from runbell.gui.editor.saving import (
+    ActionError,
+    ChangedElsewhereError,
+    NameTakenError,
+    Pause,
+    Saved,
+    TriggerError,
+    save,
+)
 from runbell.gui.editor.task_form import TaskForm
 from runbell.gui.editor.trial.panel import TrialPanel
 from runbell.gui.editor.widgets.controls import Button
@@ -18,16 +27,17 @@ from runbell.gui.editor.widgets.note import Note
 from runbell.gui.editor.widgets.page import FieldError
 from runbell.gui.widgets.frames import Splitter, across, rule
 from runbell.model.errors import InputError, RunbellError, UnknownTaskError
+from runbell.model.record import TaskRecord
 from runbell.model.task import Task
 
 _Role = QDialogButtonBox.ButtonRole
 
 
 class TaskDialog(QDialog):
-    """`task` fills the form. `replacing` names the stored task, unless a new one is to be added."""
+    """It edits the stored task `replacing`, or else adds a new one, which may start as `task`."""
 
     saved = Signal(object)
-    """Carries the task as it was stored."""
+    """Carries a `Saved`."""
 
     def __init__(
         self,
@@ -35,16 +45,16 @@ class TaskDialog(QDialog):
         parent: QWidget | None = None,
         *,
         task: Task | None = None,
-        replacing: str | None = None,
+        replacing: TaskRecord | None = None,
     ) -> None:
         super().__init__(parent)
         self._backend = backend
-        self._original = task
+        self._original = replacing.task if replacing else task
         self._replacing = replacing
         self._is_edited = self._is_saving = False
         self.setWindowTitle(self.tr("New Task") if replacing is None else self.tr("Edit Task"))
         self.form = TaskForm(backend, is_new=replacing is None)
-        self.preview = PreviewPane(backend, replacing)
+        self.preview = PreviewPane(backend, replacing.name if replacing else None)
         self.trial = TrialPanel()
         self.problem = Note()
         self.test_button = Button(self.tr("&Test run"), "play")
@@ -52,10 +62,10 @@ class TaskDialog(QDialog):
         self.save_button = self._buttons.addButton(self.tr("Save"), _Role.AcceptRole)
         self._buttons.addButton(self.tr("Cancel"), _Role.RejectRole)
         self._lay_out()
-        if task is None:
-            self.form.name.load(replacing or "")
-        else:
-            self.form.load(task)
+        if self._original:
+            self.form.load(self._original)
+        elif replacing:
+            self.form.name.load(replacing.name)
         self._connect()
         self._preview()
         self.form.name.setFocus()
@@ -136,9 +146,12 @@ class TaskDialog(QDialog):
         except FieldError as error:
             self.form.point_at(error)
             return
+        self._save(task, self._replacing, pause)
+
+    def _save(self, task: Task, replacing: TaskRecord | None, pause: Pause | None = None) -> None:
         self.problem.clear()
         self._set_saving(True)
-        work = partial(save, task=task, replacing=self._replacing, pause=pause)
+        work = partial(save, task=task, replacing=replacing, pause=pause)
         self._backend.call(self, work, self._on_saved, self._on_refused)
 
     def _set_saving(self, is_saving: bool) -> None:
@@ -147,9 +160,9 @@ class TaskDialog(QDialog):
         for widget in (self.form, self._buttons):
             widget.setDisabled(is_saving)
 
-    def _on_saved(self, task: Task) -> None:
+    def _on_saved(self, saved: Saved) -> None:
         self._set_saving(False)
-        self.saved.emit(task)
+        self.saved.emit(saved)
         self.accept()
 
     def _on_refused(self, error: RunbellError) -> None:
@@ -159,12 +172,20 @@ class TaskDialog(QDialog):
             self.form.what.blame(error)
         elif traced := self._traced(error):
             self.form.point_at(traced)
+        elif isinstance(error, ChangedElsewhereError):
+            self._ask_about_conflict(error)
         elif isinstance(error, UnknownTaskError):
             self._replacing = None
-            advice = self.tr("The task was removed or renamed meanwhile. Save again to add it.")
+            advice = self.tr("The task was removed meanwhile. Save again to add it.")
             self.problem.complain(advice)
         else:
             self.problem.complain(str(error))
+
+    def _ask_about_conflict(self, error: ChangedElsewhereError) -> None:
+        question = describe_conflict(error.task, error.merge, self._backend.clock.zone())
+        yes = self.tr("&Overwrite") if error.merge.overwritten else self.tr("&Save both")
+        go_on = partial(self._save, error.merge.task, error.record)
+        confirm(self, question, yes, self.tr("&Keep editing"), go_on)
 
     def _traced(self, error: RunbellError) -> FieldError | None:
         if isinstance(error, FieldError):

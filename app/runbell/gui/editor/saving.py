@@ -8,7 +8,9 @@ from zoneinfo import ZoneInfo
 
 from PySide6.QtCore import QCoreApplication
 
-from runbell.model.errors import DuplicateNameError, InputError, UnknownTaskError
+from runbell.gui.merging import Merge, merge, reread
+from runbell.model.errors import DuplicateNameError, InputError, RunbellError, UnknownTaskError
+from runbell.model.record import TaskRecord
 from runbell.model.task import Task
 from runbell.model.triggers import Trigger
 from runbell.scheduler import Scheduler
@@ -18,6 +20,12 @@ class Pause(NamedTuple):
     """A new task starts paused: until a time, or until it is resumed."""
 
     until: datetime | None
+
+
+class Saved(NamedTuple):
+    old: Task | None
+    """What was replaced, unless the task is new or was broken."""
+    record: TaskRecord
 
 
 class NameTakenError(InputError):
@@ -39,19 +47,35 @@ class ActionError(InputError):
     """The action was refused."""
 
 
-def save(scheduler: Scheduler, task: Task, replacing: str | None, pause: Pause | None) -> Task:
-    """Return the task as it is stored. Its name and policies have been checked already."""
-    old = None if replacing is None else scheduler.task(replacing).task
+class ChangedElsewhereError(RunbellError):
+    """Nothing was saved, because the task is no longer the one that the editor opened."""
+
+    def __init__(self, record: TaskRecord, task: Task, merge: Merge) -> None:
+        super().__init__(record.name)
+        self.record = record
+        self.task = task
+        self.merge = merge
+
+
+def save(
+    scheduler: Scheduler, task: Task, replacing: TaskRecord | None, pause: Pause | None
+) -> Saved:
+    """The task's name and policies have been checked already."""
+    stored = None
+    if replacing:
+        stored = reread(scheduler, replacing)
+        task = _reconciled(task, replacing.task, stored)
+    old = stored.task if stored else None
     clock = scheduler.clock
     check_new_triggers(task.triggers, old.triggers if old else (), clock.now(), clock.zone())
     with _tracing(task):
-        if replacing is not None:
-            scheduler.replace(task, replacing)
+        if stored:
+            scheduler.replace(task, stored.name)
         elif not scheduler.add(task, paused=pause is not None):
             raise DuplicateNameError(task.name)
     if pause and pause.until:
         _pause_until(scheduler, task.name, pause.until)
-    return scheduler.task(task.name).task or task
+    return Saved(old, scheduler.task(task.name))
 
 
 def check_new_triggers(
@@ -64,6 +88,17 @@ def check_new_triggers(
                 trigger.check_new(now, zone)
         except InputError as error:
             raise TriggerError(index, error) from None
+
+
+def _reconciled(task: Task, opened: Task | None, stored: TaskRecord) -> Task:
+    if stored.task is None or stored.task == opened:
+        return task
+    merged = merge(opened, task, stored.task)
+    if merged.task != stored.task:
+        # Two sound tasks can make an unsound one, such as a jitter beyond the latest start.
+        merged.task.checked()
+        raise ChangedElsewhereError(stored, stored.task, merged)
+    return stored.task
 
 
 @contextmanager
