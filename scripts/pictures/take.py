@@ -11,7 +11,8 @@ from PySide6.QtGui import QImage
 
 from runbell import Scheduler
 from runbell.gui import theme
-from runbell.gui.application import Application, prepare_qt
+from runbell.gui.application import Application
+from runbell.gui.program import prepare_qt
 from runbell.gui.timeline.span import Zoom
 from scripts.pictures.sample import fill_home
 

@@ -17,9 +17,10 @@ from tests.support import PATIENCE, eventually, run_in_state
 WATCHER = """
 import sys
 from PySide6.QtCore import QEvent, QTimer
-from PySide6.QtWidgets import QApplication, QMainWindow
+from PySide6.QtWidgets import QMainWindow
 from runbell import Scheduler
 from runbell.gui.application import run_window
+from runbell.gui.program import prepare_qt
 
 def look():
     [window] = [w for w in qt.topLevelWidgets() if isinstance(w, QMainWindow)]
@@ -28,10 +29,43 @@ def look():
         timer.stop()
         qt.postEvent(qt, QEvent(QEvent.Type.Quit))
 
-qt = QApplication([])
+qt = prepare_qt()
 timer = QTimer(timeout=look)
 timer.start(20)
 sys.exit(run_window(Scheduler(sys.argv[1]), hidden=True))
+"""
+
+# Once a job is running, opens a dialog that refuses to close, and then logs out.
+REFUSER = """
+import sys
+from PySide6.QtCore import QEvent, QTimer
+from PySide6.QtWidgets import QMainWindow, QPushButton
+from runbell import Scheduler
+from runbell.gui.application import run_window
+from runbell.gui.program import prepare_qt
+
+def editor(window):
+    window.tasks.new.trigger()
+    qt.activeModalWidget().form.name.enter("unsaved")
+
+def waiting(window):
+    window.quit.trigger()
+    buttons = qt.activeModalWidget().findChildren(QPushButton)
+    next(button for button in buttons if button.text() == "Wait, then quit").click()
+
+def look():
+    [window] = [w for w in qt.topLevelWidgets() if isinstance(w, QMainWindow)]
+    is_on = window.status.duty.text() == "Scheduling is on"
+    if is_on and any(entry.record.running for entry in window.browser.model.rows):
+        timer.stop()
+        globals()[sys.argv[1]](window)
+        print(qt.activeModalWidget().windowTitle())
+        qt.postEvent(qt, QEvent(QEvent.Type.Quit))
+
+qt = prepare_qt()
+timer = QTimer(timeout=look)
+timer.start(20)
+sys.exit(run_window(Scheduler(sys.argv[2]), hidden=False))
 """
 
 
@@ -82,6 +116,15 @@ def test_a_second_launch_raises_the_first_and_a_logout_ends_it(start, scheduler,
     run_in_state(scheduler, "long", RunState.RUNNING)
     assert run_window(scheduler, hidden=False) == 0
     assert finish(process) == (0, "Runbell long\n")
+    assert scheduler.runs("long")[0].state is RunState.STOPPED
+
+
+@pytest.mark.parametrize(("dialog", "title"), [("editor", "New Task"), ("waiting", "Quitting")])
+def test_no_dialog_holds_up_a_logout(start, scheduler, tmp_path, dialog, title):
+    scheduler.add(task("long", waiting_for(tmp_path / "never")))
+    process = start("-c", REFUSER, dialog)
+    scheduler.run_now("long")
+    assert finish(process) == (0, f"{title}\n")
     assert scheduler.runs("long")[0].state is RunState.STOPPED
 
 

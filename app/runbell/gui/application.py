@@ -1,9 +1,8 @@
 """Put the window, the tray and the scheduler together, and run them."""
 
 import gc
-import sys
 
-from PySide6.QtCore import QLocale, QObject
+from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QApplication
 
 from runbell.engine.listener import NudgeListener
@@ -17,8 +16,8 @@ from runbell.gui.dialogs.settings import SettingsDialog
 from runbell.gui.keeper import Keeper
 from runbell.gui.memory import Appearance, Memory
 from runbell.gui.presence import Presence
+from runbell.gui.program import prepare_qt
 from runbell.gui.quitting import Quitter
-from runbell.gui.resources import program_icon
 from runbell.gui.signals import termination_signals
 from runbell.gui.tasks.entry import Group
 from runbell.gui.tray import Tray
@@ -43,18 +42,6 @@ def run_window(scheduler: Scheduler, *, hidden: bool) -> int:
         post.leave()
 
 
-def prepare_qt() -> QApplication:
-    running = QApplication.instance()
-    qt = running if isinstance(running, QApplication) else QApplication(sys.argv[:1])
-    qt.setApplicationName("Runbell")
-    qt.setWindowIcon(program_icon())
-    qt.setQuitOnLastWindowClosed(False)
-    # The C locale writes dates as "31 12 2026", which nobody has chosen.
-    if QLocale().language() is QLocale.Language.C:
-        QLocale.setDefault(QLocale(QLocale.Language.English, QLocale.Country.UnitedKingdom))
-    return qt
-
-
 def _run(scheduler: Scheduler, post: WindowPost, address: str, hidden: bool) -> int:
     qt = prepare_qt()
     listener = NudgeListener(address)
@@ -65,7 +52,6 @@ def _run(scheduler: Scheduler, post: WindowPost, address: str, hidden: bool) -> 
         listener.nudged.connect(lambda: application.presence.come_forward(post.take_place()))
         # A full collection would stall every thread while it walks all that has been loaded.
         application.catalog.loaded.connect(gc.freeze)
-        # `exit`, because `quit` would first ask each window, and any of them may refuse.
         application.quitter.finished.connect(qt.exit)
         try:
             application.open(hidden=hidden)

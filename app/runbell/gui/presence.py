@@ -1,7 +1,7 @@
 """Keep the window within reach: in the tray where there is one, and minimised where not."""
 
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QSystemTrayIcon
+from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 
 from runbell.gui.dialogs.messages import ask
 from runbell.gui.keeper import Keeper
@@ -25,7 +25,7 @@ class Presence(QObject):
         self._window = window
         self._keeper = keeper
         self._watch = repeating(self, _LOOK_FOR_TRAY_MS, self.withdraw)
-        # Queued, so that nothing is asked if the closing is part of a logout.
+        # Queued, since the window cannot be shown again while it is closing.
         window.closed.connect(self._on_closed, Qt.ConnectionType.QueuedConnection)
 
     def come_forward(self, place: Place | None = None) -> None:
@@ -34,7 +34,7 @@ class Presence(QObject):
         window.setWindowState(window.windowState() & ~Qt.WindowState.WindowMinimized)
         window.show()
         window.raise_()
-        window.activateWindow()
+        (QApplication.activeModalWidget() or window).activateWindow()
         if place:
             window.browser.reveal(place)
 

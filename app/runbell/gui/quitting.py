@@ -1,14 +1,17 @@
 """Quit, after asking what is to become of running jobs."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
+import shiboken6
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QDialog, QProgressBar, QPushButton, QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.catalog import Catalog
-from runbell.gui.dialogs.messages import ask
+from runbell.gui.dialogs.messages import ask, confirm
+from runbell.gui.editor.dialog import TaskDialog
 from runbell.gui.keeper import Keeper
 from runbell.gui.plain import PlainLabel
 from runbell.gui.widgets.frames import across, down
@@ -28,6 +31,7 @@ class Quitter(QObject):
     def __init__(self, backend: Backend, catalog: Catalog, keeper: Keeper, window: QWidget) -> None:
         super().__init__(window)
         self.waiting: WaitingDialog | None = None
+        self._asked: QDialog | None = None
         self._backend = backend
         self._catalog = catalog
         self._keeper = keeper
@@ -35,24 +39,47 @@ class Quitter(QObject):
         self._stopped.connect(self.finished, Qt.ConnectionType.QueuedConnection)
 
     def ask(self) -> None:
-        running = [entry.name for entry in self._catalog.entries.values() if entry.record.running]
-        if self.waiting:
+        """The tray can ask while a dialog is open, be it an editor or one of the questions here."""
+        editor = self._edited_task()
+        if self.waiting or self._is_asking():
             self.attention_needed.emit()
-        elif running and self._keeper.duty.here:
+        elif editor:
+            self.attention_needed.emit()
+            question = self.tr("Quit, and discard your changes to this task?")
+            yes, no = self.tr("&Discard and quit"), self.tr("&Keep editing")
+            self._asked = confirm(editor, question, yes, no, partial(self._leave, editor))
+        else:
+            self._ask_about_jobs()
+
+    def stop_jobs(self) -> None:
+        for window in (*self._window.findChildren(QDialog), self._window):
+            window.hide()
+        self._end(wait=False)
+
+    def _is_asking(self) -> bool:
+        return (
+            self._asked is not None and shiboken6.isValid(self._asked) and self._asked.isVisible()
+        )
+
+    def _edited_task(self) -> TaskDialog | None:
+        editors: Iterable[TaskDialog] = self._window.findChildren(TaskDialog)
+        return next((e for e in editors if e.isVisible() and e.has_unsaved_changes()), None)
+
+    def _leave(self, editor: TaskDialog) -> None:
+        editor.discard()
+        self._ask_about_jobs()
+
+    def _ask_about_jobs(self) -> None:
+        running = [entry.name for entry in self._catalog.entries.values() if entry.record.running]
+        if running and self._keeper.duty.here:
             self.attention_needed.emit()
             answers = {
                 self.tr("Wait, then quit"): self._wait_for_jobs,
                 self.tr("Stop and quit"): self.stop_jobs,
             }
-            ask(self._window, self._question(running), answers)
+            self._asked = ask(self._window, self._question(running), answers)
         else:
             self.stop_jobs()
-
-    def stop_jobs(self) -> None:
-        self._window.hide()
-        if self.waiting:
-            self.waiting.hide()
-        self._end(wait=False)
 
     def _question(self, running: list[str]) -> str:
         names = [shortened(name, _LONGEST_NAME) for name in running[:_NAMES_SHOWN]]

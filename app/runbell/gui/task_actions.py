@@ -70,7 +70,9 @@ class TaskActions(QObject):
     def _offer(self, number: int, template: Template) -> QAction:
         # Made afresh when chosen, because a template's time counts from today.
         offer = action(
-            self, menu_text(template.title), lambda: self._open_editor(templates()[number].task)
+            self,
+            menu_text(template.title),
+            lambda: self._open_editor().start_from(templates()[number]),
         )
         offer.setIcon(theme.icon(template.icon, Tone.ACCENT))
         offer.setWhatsThis(template.description)
@@ -158,11 +160,14 @@ class TaskActions(QObject):
             copy = f"{first} {number}"
         return copy
 
-    def _open_editor(self, task: Task | None = None, replacing: TaskRecord | None = None) -> None:
+    def _open_editor(
+        self, task: Task | None = None, replacing: TaskRecord | None = None
+    ) -> TaskDialog:
         dialog = TaskDialog(self._backend, self._browser, task=task, replacing=replacing)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.saved.connect(self._on_saved)
         dialog.open()
+        return dialog
 
     def _on_saved(self, saved: Saved) -> None:
         self._commands.note_saved(saved.old, saved.record)

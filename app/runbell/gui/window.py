@@ -76,7 +76,6 @@ class MainWindow(QMainWindow):
                 restore(QByteArray(state[name]))
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        """It always closes, since refusing would also hold up a logout."""
         super().closeEvent(event)
         self.closed.emit()
 

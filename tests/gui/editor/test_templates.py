@@ -17,6 +17,18 @@ def scheduler():
     made.stop()
 
 
+@pytest.fixture
+def from_template(open_editor, monkeypatch):
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+
+    def from_template(number):
+        editor = open_editor()
+        editor.dialog.start_from(templates()[number])
+        return editor
+
+    return from_template
+
+
 def run(scheduler, task):
     return ended(scheduler, scheduler.run_now(task.name))
 
@@ -25,26 +37,40 @@ def test_each_has_an_icon():
     assert [theme.icon(template.icon).isNull() for template in templates()] == [False] * 3
 
 
-def test_the_backup_packs_its_folder_but_not_earlier_backups(open_editor, scheduler, user):
+def test_the_backup_packs_the_documents_as_any_new_command_would(from_template, scheduler, user):
+    (user / "Documents").mkdir()
+    editor = from_template(0)
+    editor.wait(lambda: "/from/profile" in editor.dialog.form.what.page.details.summary.text())
+    task = editor.save()
+    assert task.action.cwd == str(user)
+    assert task.action.env == {"PATH": "/from/profile:/usr/bin:/bin"}
+    assert run(scheduler, task).state is RunState.SUCCEEDED
+    (archive,) = (user / "Backups").iterdir()
+    with tarfile.open(archive) as packed:
+        assert packed.getnames() == ["Documents"]
+
+
+def test_with_no_documents_the_backup_packs_the_home_folder_but_not_earlier_backups(
+    from_template, scheduler, user
+):
     (user / "letter.txt").touch()
     (user / "Backups").mkdir()
     earlier = user / "Backups" / "runbell-old.tar.gz"
     earlier.touch()
-    editor = open_editor(templates()[0].task)
-    editor.type("In folder", "~")
+    editor = from_template(0)
     assert run(scheduler, editor.save()).state is RunState.SUCCEEDED
     (archive,) = set((user / "Backups").iterdir()) - {earlier}
     with tarfile.open(archive) as packed:
         assert sorted(packed.getnames()) == [".", "./.profile", "./Backups", "./letter.txt"]
 
 
-def test_the_reminder_works_as_it_stands(open_editor, scheduler):
-    run(scheduler, open_editor(templates()[1].task).save())
+def test_the_reminder_works_as_it_stands(from_template, scheduler):
+    run(scheduler, from_template(1).save())
     assert [notice.body for notice in scheduler.notices()] == ["Stand up and stretch."]
 
 
-def test_the_database_change_works_once_its_blanks_are_filled(open_editor, scheduler, ads):
-    editor = open_editor(templates()[2].task)
+def test_the_database_change_works_once_its_blanks_are_filled(from_template, scheduler, ads):
+    editor = from_template(2)
     assert editor.fail_to_save()[0] == "Database"
     editor.type("Database", ads.url)
     editor.type("Value", "ad_1")

@@ -19,7 +19,7 @@ def inform(parent: QWidget, text: str) -> None:
     _tell(_box(parent, text, "information-outline", Tone.ACCENT))
 
 
-def ask(parent: QWidget, text: str, answers: Mapping[str, Callable[[], object]]) -> None:
+def ask(parent: QWidget, text: str, answers: Mapping[str, Callable[[], object]]) -> QMessageBox:
     """The first answer is the default. Cancel does nothing."""
     box = _box(parent, text, "help-circle-outline", Tone.ACCENT)
     deeds = {box.addButton(words, _Role.AcceptRole): do for words, do in answers.items()}
@@ -33,14 +33,18 @@ def ask(parent: QWidget, text: str, answers: Mapping[str, Callable[[], object]])
 
     box.finished.connect(on_finished)
     box.open()
+    return box
 
 
-def confirm(parent: QWidget, question: str, yes: str, no: str, then: Callable[[], None]) -> None:
+def confirm(
+    parent: QWidget, question: str, yes: str, no: str, then: Callable[[], None]
+) -> QMessageBox:
     """Ask before something that cannot be undone. Enter and Escape both say `no`."""
     box = _box(parent, question, "alert-outline", Tone.WARNING)
     box.addButton(yes, _Role.AcceptRole).clicked.connect(lambda: then())
     box.setDefaultButton(box.addButton(no, _Role.RejectRole))
     box.open()
+    return box
 
 
 def _tell(box: QMessageBox) -> None:

@@ -20,6 +20,7 @@ from runbell.gui.editor.saving import (
     save,
 )
 from runbell.gui.editor.task_form import TaskForm
+from runbell.gui.editor.templates import Template
 from runbell.gui.editor.trial.panel import TrialPanel
 from runbell.gui.editor.widgets.controls import Button
 from runbell.gui.editor.widgets.layouts import column, em, gap, order_tab_stops
@@ -70,6 +71,19 @@ class TaskDialog(QDialog):
         self._preview()
         self.form.name.setFocus()
 
+    def start_from(self, template: Template) -> None:
+        self.form.load(template.task)
+        self.form.what.page.use_surroundings()
+        self._preview()
+
+    def has_unsaved_changes(self) -> bool:
+        if not self._is_edited:
+            return False
+        try:
+            return self.form.value() != self._original or self.form.pause() is not None
+        except FieldError:
+            return True
+
     def focusNextPrevChild(self, next: bool) -> bool:  # noqa: A002
         order_tab_stops(self)
         return super().focusNextPrevChild(next)
@@ -77,11 +91,14 @@ class TaskDialog(QDialog):
     def reject(self) -> None:
         if self._is_saving:
             return
-        if self._has_unsaved_changes():
+        if self.has_unsaved_changes():
             question = self.tr("Discard your changes to this task?")
-            confirm(self, question, self.tr("&Discard"), self.tr("&Keep editing"), self._discard)
+            confirm(self, question, self.tr("&Discard"), self.tr("&Keep editing"), self.discard)
         else:
-            self._discard()
+            self.discard()
+
+    def discard(self) -> None:
+        super().reject()
 
     def _lay_out(self) -> None:
         panes = Splitter(Qt.Orientation.Horizontal, self.form, self.preview)
@@ -109,17 +126,6 @@ class TaskDialog(QDialog):
         shortcut = QShortcut(self)
         shortcut.setKeys([QKeySequence(keys) for keys in ("Ctrl+S", "Ctrl+Return", "Ctrl+Enter")])
         shortcut.activated.connect(self._on_save)
-
-    def _has_unsaved_changes(self) -> bool:
-        if not self._is_edited:
-            return False
-        try:
-            return self.form.value() != self._original or self.form.pause() is not None
-        except FieldError:
-            return True
-
-    def _discard(self) -> None:
-        super().reject()
 
     def _on_changed(self) -> None:
         self._is_edited = True

@@ -1,10 +1,12 @@
 """Tasks to start from. None of them deletes or overwrites anything as it stands."""
 
+import os
+import shlex
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication
+from PySide6.QtCore import QCoreApplication, QStandardPaths
 
 from runbell.model.actions import Remind, Shell, Sql
 from runbell.model.task import Task
@@ -15,7 +17,7 @@ from runbell.system.clock import Clock
 _BACKUP = """\
 mkdir -p ~/Backups &&
 tar -czf ~/Backups/runbell-$(date +%F-%H%M%S).tar.gz \\
-    --exclude='runbell-*.tar.gz' ."""
+    --exclude='runbell-*.tar.gz' {folder}"""
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,16 @@ def _backup() -> Template:
         Task(
             QCoreApplication.translate("Templates", "Nightly backup"),
             Cron("0 22 * * *"),
-            Shell(_BACKUP, cwd=str(Path.home() / "Documents")),
+            Shell(_BACKUP.format(folder=shlex.quote(_documents()))),
             warn_after=timedelta(days=2),
         ),
     )
+
+
+def _documents() -> str:
+    """The user's documents, as seen from the home folder. Some languages name them otherwise."""
+    folder = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    return os.path.relpath(folder, Path.home()) if Path(folder).is_dir() else "."
 
 
 def _reminder() -> Template:

@@ -35,9 +35,17 @@ class CommandPage(ActionPage[Command | Shell]):
         self._layout.addWidget(self.details)
         self.changed.connect(self._summarise)
 
-        self.load(Command([], cwd=str(Path.home()), env={"PATH": os.environ.get("PATH", "")}))
-        self._provisional_env: object = self.env.value()
-        backend.call(self, lambda _: login_path(), self._on_login_path)
+        self._provisional_env: object = None
+        self.load(Command([]))
+        self.use_surroundings()
+
+    def use_surroundings(self) -> None:
+        self.folder.load(str(Path.home()))
+        # A login shell can be slow to start, so this process's PATH stands in meanwhile.
+        self.env.load({"PATH": os.environ.get("PATH", "")})
+        self._provisional_env = self.env.value()
+        self._summarise()
+        self._backend.call(self, lambda _: login_path(), self._on_login_path)
 
     def load(self, value: Command | Shell) -> None:
         self._loaded = {name: getattr(value, name) for name in Process.__struct_fields__}

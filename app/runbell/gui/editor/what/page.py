@@ -28,6 +28,9 @@ class ActionPage(Page[A]):
         self._layout = column(self, self._form)
         self.setFocusProxy(main)
 
+    def use_surroundings(self) -> None:
+        """Give the action what a new one takes from this user, such as a folder."""
+
     def blame(self, error: InputError) -> None:
         """Find the field in which to mend an action that the scheduler has refused."""
         self.blamed.emit(FieldError(self.main, error))

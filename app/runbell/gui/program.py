@@ -1,0 +1,30 @@
+"""Qt's application object, set up for Runbell."""
+
+import sys
+
+from PySide6.QtCore import QEvent, QLocale
+from PySide6.QtWidgets import QApplication
+
+from runbell.gui.resources import program_icon
+
+
+class _Program(QApplication):
+    def event(self, event: QEvent) -> bool:
+        # At a logout Qt would first ask each window to close. A dialog that refused would leave
+        # the jobs running until the desktop killed the process.
+        if event.type() is QEvent.Type.Quit:
+            self.exit()
+            return True
+        return super().event(event)
+
+
+def prepare_qt() -> QApplication:
+    running = QApplication.instance()
+    qt = running if isinstance(running, QApplication) else _Program(sys.argv[:1])
+    qt.setApplicationName("Runbell")
+    qt.setWindowIcon(program_icon())
+    qt.setQuitOnLastWindowClosed(False)
+    # The C locale writes dates as "31 12 2026", which nobody has chosen.
+    if QLocale().language() is QLocale.Language.C:
+        QLocale.setDefault(QLocale(QLocale.Language.English, QLocale.Country.UnitedKingdom))
+    return qt
