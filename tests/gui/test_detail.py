@@ -134,3 +134,14 @@ def test_a_very_long_line_is_broken_between_characters():
 def test_a_line_that_is_redrawn_for_long_keeps_only_its_last_state():
     output = "".join(f"\r{done} files" for done in range(5000)) + "\n"
     assert read_all(output.encode()) == "4999 files\n"
+
+
+def test_a_run_stays_on_show_when_it_ends_after_blocking_another(launch, scheduler, tmp_path):
+    desk = launch(task("slow", f"{waiting_for(tmp_path / 'go')}; echo finished"))
+    desk.press("Ctrl+R")
+    desk.until(lambda: "Running, 1" in desk.views())
+    scheduler.run_now("slow")
+    (tmp_path / "go").touch()
+    states = [RunState.SKIPPED, RunState.SUCCEEDED]
+    desk.expect(lambda: [run.state for run in desk.detail.runs.model.rows], states)
+    desk.expect(desk.printed, "finished\n")

@@ -1,7 +1,7 @@
 from PySide6.QtWidgets import QSystemTrayIcon
 
 from runbell import Cron, RunState, Scheduler
-from tests.gui.desk import click, task, waiting_for
+from tests.gui.desk import click, retype, task, waiting_for
 from tests.support import VirtualClock
 
 
@@ -126,3 +126,27 @@ def test_waiting_can_change_to_stopping(launch, scheduler, tmp_path):
     with quits(desk):
         click(desk.dialog(), "Stop and quit")
     assert scheduler.runs("long")[0].state is RunState.STOPPED
+
+
+def test_quitting_from_the_tray_asks_once_about_an_unsaved_task(launch, scheduler):
+    desk = launch()
+    desk.press("Ctrl+N")
+    editor = desk.dialog()
+    retype(editor.form.name.edit, "unsaved")
+    for _ in range(2):
+        tray_menu(desk)["&Quit"].trigger()
+    click(desk.dialog(), "Keep editing")
+    assert desk.qapp.activeModalWidget() is editor
+    assert scheduler.is_started
+    tray_menu(desk)["&Quit"].trigger()
+    with quits(desk):
+        click(desk.dialog(), "Discard and quit")
+
+
+def test_the_status_bar_names_the_next_task_as_soon_as_the_table_does(launch, scheduler):
+    desk = launch(task("first", when=Cron("0 0 * * *")), task("later", when=Cron("0 0 29 2 *")))
+    shown = []
+    desk.application.catalog.changed.connect(lambda: shown.append(desk.window.status.next.text()))
+    scheduler.remove("first")
+    desk.expect(desk.names, ["later"])
+    assert shown[-1].startswith("Next: later, in ")

@@ -35,7 +35,7 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(row, 1)
         self.undo.hide()
         keeper.changed.connect(self._on_duty_changed)
-        catalog.loaded.connect(self.tick)
+        catalog.changed.connect(self.tick)
 
     def tell(self, text: str, can_undo: bool) -> None:
         self.told.setText(text)

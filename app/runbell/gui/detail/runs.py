@@ -7,6 +7,7 @@ from runbell.gui.backend import Backend
 from runbell.gui.detail.chart import DurationChart
 from runbell.gui.detail.history import HistoryModel
 from runbell.gui.detail.output import OutputView
+from runbell.gui.tasks.entry import happened
 from runbell.gui.widgets.frames import Splitter, down, panel, rule
 from runbell.gui.widgets.labels import ProseLabel
 from runbell.gui.widgets.table import PADDING, RowTable
@@ -79,10 +80,14 @@ class RunBrowser(QWidget):
             self._arranging = False
 
     def _latest(self) -> Run | None:
-        """One that is running says more than the due times that it has blocked since."""
+        """A run says more than the due times that it has blocked, also once it has ended."""
         runs = self.model.rows
-        running = (run for run in runs if run.state is RunState.RUNNING)
-        return next(running, runs[0] if runs else None)
+        if running := next((run for run in runs if run.state is RunState.RUNNING), None):
+            return running
+        started = next((run for run in runs if run.started), None)
+        if started and runs[0].state is RunState.SKIPPED and happened(started) >= happened(runs[0]):
+            return started
+        return runs[0] if runs else None
 
     def _fit_dates(self) -> None:
         runs = self.model.rows
