@@ -1,3 +1,5 @@
+import threading
+
 from PySide6.QtTest import QTest
 
 from runbell import At, Cron, RunState, Scheduler
@@ -145,3 +147,18 @@ def test_a_run_stays_on_show_when_it_ends_after_blocking_another(launch, schedul
     states = [RunState.SKIPPED, RunState.SUCCEEDED]
     desk.expect(lambda: [run.state for run in desk.detail.runs.model.rows], states)
     desk.expect(desk.printed, "finished\n")
+
+
+def test_while_the_store_is_busy_no_other_task_is_shown_for_the_selected_one(launch):
+    desk = launch(task("a"), task("b"))
+    desk.expect(desk.detail.summary.title.text, "a")
+    free = threading.Event()
+    desk.application.backend.call(desk.window, lambda _: free.wait())
+    try:
+        desk.select("b")
+        desk.until(lambda: not desk.detail.summary.isVisible())
+        assert desk.detail.hint.text() == "Reading…"
+    finally:
+        free.set()
+    desk.until(desk.detail.summary.isVisible)
+    assert desk.detail.summary.title.text() == "b"

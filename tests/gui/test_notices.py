@@ -1,8 +1,8 @@
-from runbell import Scheduler
+from runbell import Cron, RunState, Scheduler
 from runbell.model.events import NoticePosted
 from runbell.model.notice import Notice
-from tests.gui.desk import click, click_row, column, task
-from tests.support import ended, soon
+from tests.gui.desk import click, click_row, column, task, waiting_for
+from tests.support import ended, run_in_state, soon
 
 
 def test_a_failure_stays_on_show_across_a_relaunch_until_dismissed(launch, scheduler):
@@ -39,6 +39,17 @@ def test_a_recovery_takes_the_lead_from_its_failure(launch, scheduler, tmp_path)
     desk.expect(desk.window.notices.title.text, "job has recovered")
 
 
+def test_a_run_that_blocked_another_gives_up_the_lead_when_it_ends(launch, scheduler, tmp_path):
+    desk = launch(task("failing", "false"), task("slow", waiting_for(tmp_path / "go")))
+    ended(scheduler, scheduler.run_now("failing"))
+    scheduler.run_now("slow")
+    run_in_state(scheduler, "slow", RunState.RUNNING)
+    scheduler.replace(task("slow", waiting_for(tmp_path / "go"), when=Cron("* * * * * *")))
+    desk.expect(desk.window.notices.title.text, "slow is still running")
+    (tmp_path / "go").touch()
+    desk.expect(desk.window.notices.title.text, "failing failed")
+
+
 def test_a_notice_that_could_not_be_stored_is_shown(launch, scheduler):
     desk = launch()
     notice = Notice(soon(), "The store cannot be written", "The disk is full.", trouble=True)
@@ -47,6 +58,13 @@ def test_a_notice_that_could_not_be_stored_is_shown(launch, scheduler):
     assert desk.window.notices.title.text() == "The store cannot be written"
     click(desk.window.notices, "Dismiss")
     assert not desk.window.notices.isVisible()
+
+
+def test_the_end_of_an_outage_takes_the_lead_from_its_start(launch, scheduler):
+    desk = launch()
+    for notice in (Notice(soon(1), "Stuck", "", trouble=True), Notice(soon(2), "Going again", "")):
+        scheduler._parts.follower.publish(NoticePosted(notice))
+        desk.expect(desk.window.notices.title.text, notice.title)
 
 
 def test_with_no_bus_the_tray_tells_and_a_click_opens_the_run(launch, scheduler, tray):

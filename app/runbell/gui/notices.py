@@ -58,6 +58,8 @@ class NoticeBar(QWidget):
         self.expand = action(self, self.tr("All"), self.refresh, "chevron-down")
         self.dismiss = action(self, self.tr("Dismiss"), self._dismiss, "close")
         self._backend = backend
+        self._catalog = catalog
+        self._led_by: Notice | None = None
         self._icon, self._when = IconLabel(), LineLabel(tone=Tone.MUTED)
         self.expand.setCheckable(True)
         self.body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -71,13 +73,14 @@ class NoticeBar(QWidget):
         self.refresh()
         catalog.notices_posted.connect(self._add)
         catalog.loaded.connect(self._read)
+        catalog.changed.connect(self._on_tasks_changed)
 
     def refresh(self) -> None:
         count = len(self.model.rows)
         self.setVisible(count > 0)
         if not count:
             return
-        notice = self._leading()
+        notice = self._led_by = self._leading()
         self._icon.set_icon(*_icon_of(notice))
         self.title.setText(notice.title)
         self.body.setText(notice.body)
@@ -127,11 +130,23 @@ class NoticeBar(QWidget):
     def _leading(self) -> Notice:
         superseded = set()
         for notice in self.model.rows:
-            if notice.trouble and notice.task_id not in superseded:
+            if notice.trouble and notice.task_id not in superseded and self._stands(notice):
                 return notice
-            if notice.task_id is not None:
-                superseded.add(notice.task_id)
+            superseded.add(notice.task_id)
         return self.model.rows[0]
+
+    def _stands(self, trouble: Notice) -> bool:
+        if trouble.task_id is None:
+            return True
+        entry = self._catalog.entries.get(trouble.task_id)
+        if entry is None:
+            return False
+        blocks = any(run.started and run.started <= trouble.at for run in entry.record.running)
+        return entry.record.needs_attention or blocks
+
+    def _on_tasks_changed(self) -> None:
+        if self.model.rows and self._leading() != self._led_by:
+            self.refresh()
 
     def _on_row_chosen(self, index: QModelIndex) -> None:
         self._open(self.model.rows[index.row()])

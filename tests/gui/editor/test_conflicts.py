@@ -47,7 +47,7 @@ def test_changes_to_different_parts_can_both_be_saved(editor, scheduler):
 def test_a_change_to_the_same_part_is_overwritten_only_on_request(editor, scheduler):
     theirs = replace(STRETCH, action=Remind("Sit"), retries=2)
     scheduler.replace(theirs)
-    assert question_on_saving(editor).endswith("Saving overwrites this with your own: What")
+    assert "You changed “What” too. Saving overwrites that" in question_on_saving(editor)
     editor.click("Keep editing")
     assert stored(scheduler) == [theirs]
     assert editor.control("Message").toPlainText() == "Walk"

@@ -23,6 +23,7 @@ from runbell.scheduler import Scheduler
 
 _NEXT_TIMES = 3
 _REST_MS = 100
+_SLOW_MS = 400
 
 
 class _Story(NamedTuple):
@@ -44,6 +45,7 @@ class DetailPane(QStackedWidget):
         self._stale = False
         self._busy = False
         self._resting = single_shot(self, _REST_MS, self._on_rested)
+        self._overdue = single_shot(self, _SLOW_MS, self._on_overdue)
         self._page = panel(down(self.summary, rule(), (self.runs, 1)))
         self.addWidget(self.hint)
         self.addWidget(self._page)
@@ -57,7 +59,10 @@ class DetailPane(QStackedWidget):
             self.hint.setText(several if entries else none)
             self.setCurrentWidget(self.hint)
             self.runs.show_runs([])
+            self._overdue.stop()
         elif self._entry is not shown:
+            if shown is None or shown.id != self._entry.id:
+                self._overdue.start()
             self.refresh()
 
     def refresh(self) -> None:
@@ -76,12 +81,18 @@ class DetailPane(QStackedWidget):
     def _on_read(self, entry: Entry, story: _Story) -> None:
         self._resting.start()
         if self._entry and self._entry.id == entry.id:
+            self._overdue.stop()
             self.summary.show_task(entry, story.why, story.next_times)
             self.runs.show_runs(story.runs, story.why, scheduling=story.scheduling)
             self.setCurrentWidget(self._page)
 
     def _on_failed(self, entry: Entry, error: RunbellError) -> None:
         self._on_read(entry, _Story(str(error), [], [], scheduling=True))
+
+    def _on_overdue(self) -> None:
+        """While the store is busy, one task's details must not pass for another's."""
+        self.hint.setText(self.tr("Reading…"))
+        self.setCurrentWidget(self.hint)
 
     def _on_rested(self) -> None:
         self._busy = False

@@ -16,12 +16,14 @@ def describe_conflict(theirs: Task, merge: Merge, zone: ZoneInfo) -> str:
         "Conflict", "This task was changed elsewhere while you were editing it. It now has:"
     )
     if merge.overwritten:
-        outcome = QCoreApplication.translate("Conflict", "Saving overwrites this with your own: {}")
+        outcome = QCoreApplication.translate(
+            "Conflict", "You changed {} too. Saving overwrites that, and keeps any other change."
+        )
     else:
         outcome = QCoreApplication.translate("Conflict", "Saving keeps that and adds your changes.")
     changes = _parts(theirs, merge.theirs, zone)
     lines = (f"{title}: {shortened(value, _LONGEST_VALUE)}" for title, value in changes.items())
-    overwritten = ", ".join(_parts(theirs, merge.overwritten, zone))
+    overwritten = ", ".join(f"“{title}”" for title in _parts(theirs, merge.overwritten, zone))
     return "\n  • ".join([opening, *lines]) + "\n\n" + outcome.format(overwritten)
 
 
