@@ -41,6 +41,16 @@ def test_undoing_a_removal_brings_back_the_history(launch, scheduler):
     assert [run.state for run in scheduler.runs("a")] == [RunState.SUCCEEDED]
 
 
+def test_after_a_removal_the_arrow_keys_go_on_from_the_same_place(launch):
+    desk = launch(*map(task, "abcd"))
+    desk.select("c")
+    desk.press("Del")
+    desk.expect(desk.names, ["a", "b", "d"])
+    assert desk.selected() == []
+    desk.press("Down")
+    assert desk.selected() == ["d"]
+
+
 def test_delete_in_the_search_field_removes_no_task(launch, scheduler):
     desk = launch(task("a"))
     desk.press("Ctrl+F")

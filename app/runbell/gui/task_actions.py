@@ -140,6 +140,7 @@ class TaskActions(QObject):
 
     def _remove(self) -> None:
         self._commands.remove(self._selected())
+        self._browser.selection.step_aside()
 
     def _edit(self) -> None:
         [record] = self._selected()

@@ -133,6 +133,7 @@ def test_a_broken_task_is_written_afresh_under_its_name(qtbot, home):
         dialog = TaskDialog(backend, replacing=scheduler.task("stretch"))
         dialog.open()
         editor = Driver(qtbot, dialog)
+        assert "so the form starts afresh" in editor.note(Tone.WARNING)[1]
         editor.type("Command", "ls")
         editor.save()
     dialog.deleteLater()

@@ -66,7 +66,7 @@ class TaskDialog(QDialog):
         if self._original:
             self.form.load(self._original)
         elif replacing:
-            self.form.name.load(replacing.name)
+            self._start_afresh(replacing)
         self._connect()
         self._preview()
         self.form.name.setFocus()
@@ -99,6 +99,11 @@ class TaskDialog(QDialog):
 
     def discard(self) -> None:
         super().reject()
+
+    def _start_afresh(self, broken: TaskRecord) -> None:
+        self.form.name.load(broken.name)
+        told = self.tr("This task cannot be read, so the form starts afresh. Its history is kept.")
+        self.problem.warn(told)
 
     def _lay_out(self) -> None:
         panes = Splitter(Qt.Orientation.Horizontal, self.form, self.preview)

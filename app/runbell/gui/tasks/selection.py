@@ -36,6 +36,12 @@ class Selection(QItemSelectionModel):
             self.setCurrentIndex(self._model.index(place, 0), _Flag.ClearAndSelect | _Flag.Rows)
         return place is not None
 
+    def step_aside(self) -> None:
+        """Put the cursor above the selected tasks, so that it keeps its place when they go."""
+        selection = self.selection()
+        top = min((selection.at(number).top() for number in range(selection.count())), default=0)
+        self.setCurrentIndex(self._model.index(top - 1, 0), _Flag.NoUpdate)
+
     def _on_selection_changed(self) -> None:
         if self._held is None:
             self.changed.emit()
