@@ -167,6 +167,8 @@ class TaskActions(QObject):
         dialog = TaskDialog(self._backend, self._browser, task=task, replacing=replacing)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.saved.connect(self._on_saved)
+        # When a question and its dialog close together, a window manager may focus no window.
+        dialog.finished.connect(self._browser.activateWindow)
         dialog.open()
         return dialog
 
