@@ -162,3 +162,15 @@ def test_while_the_store_is_busy_no_other_task_is_shown_for_the_selected_one(lau
         free.set()
     desk.until(desk.detail.summary.isVisible)
     assert desk.detail.summary.title.text() == "b"
+
+
+def test_the_chosen_run_stays_in_sight_when_the_history_shrinks(launch, scheduler):
+    desk = launch(task("job"))
+    first, *_ = [ended(scheduler, scheduler.run_now("job")) for _ in range(12)]
+    desk.expect(desk.history.model().rowCount, 12)
+    desk.detail.runs.open_run(first.task_id, first.number)
+    height = desk.history.height()
+    desk.browser.stacked.setSizes([10_000, 1])
+    desk.until(lambda: desk.history.height() < height)
+    row = desk.history.visualRect(desk.history.currentIndex())
+    assert row.bottom() <= desk.history.viewport().height()

@@ -1,6 +1,7 @@
 """A task's history beside the chosen run's story and output."""
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from runbell.gui.backend import Backend
@@ -14,6 +15,14 @@ from runbell.gui.widgets.table import PADDING, RowTable
 from runbell.model.run import Run, RunState
 
 
+class _HistoryTable(RowTable):
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """A run is chosen before the summary and the chart have taken their share of the height."""
+        super().resizeEvent(event)
+        if event.size().height() < event.oldSize().height():
+            self.show_current()
+
+
 class RunBrowser(QWidget):
     """Keeps to the latest run, until the user chooses another."""
 
@@ -21,7 +30,7 @@ class RunBrowser(QWidget):
         super().__init__()
         self.chosen: Run | None = None
         self.model = HistoryModel(backend.clock, self)
-        self.table = RowTable(self.model, self.tr("History"))
+        self.table = _HistoryTable(self.model, self.tr("History"))
         self.chart = DurationChart()
         self.story = ProseLabel(most_lines=4)
         self.output = OutputView(backend)
