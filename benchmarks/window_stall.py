@@ -23,7 +23,8 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 
 from runbell import Call, Cron, Every, Scheduler, Shell, Task
-from runbell.gui.application import Application, prepare_qt
+from runbell.gui.application import Application
+from runbell.gui.program import prepare_qt
 from runbell.gui.tasks.entry import Column
 from runbell.system.logs import log_to_file
 

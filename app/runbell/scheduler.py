@@ -227,6 +227,11 @@ class Scheduler:
     def is_started(self) -> bool:
         return self._supervisor.is_started
 
+    @property
+    def is_stalled(self) -> bool:
+        """Whether it is started, but can start nothing because the store cannot be written."""
+        return self._supervisor.is_stalled
+
     def pid(self) -> int | None:
         """The process that is scheduling this home, if any."""
         holder = self._parts.post.holder()

@@ -1,8 +1,11 @@
+import sqlite3
+from contextlib import closing
+
 from PySide6.QtWidgets import QSystemTrayIcon
 
-from runbell import Cron, RunState, Scheduler
+from runbell import Cron, Every, Remind, RunState, Scheduler, Task
 from tests.gui.desk import click, retype, task, waiting_for
-from tests.support import VirtualClock
+from tests.support import VirtualClock, seconds
 
 
 def tray_menu(desk):
@@ -150,3 +153,13 @@ def test_the_status_bar_names_the_next_task_as_soon_as_the_table_does(launch, sc
     scheduler.remove("first")
     desk.expect(desk.names, ["later"])
     assert shown[-1].startswith("Next: later, in ")
+
+
+def test_the_status_bar_says_when_the_store_cannot_be_written(launch, scheduler, qtbot):
+    duty = launch(Task("job", Every(seconds(1)), Remind("hello"))).window.status.duty
+    qtbot.waitUntil(lambda: duty.text() == "Scheduling is on", timeout=30_000)
+    with closing(sqlite3.connect(scheduler.home.store)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        off = "Scheduling is off. The store cannot be written."
+        qtbot.waitUntil(lambda: duty.text() == off, timeout=30_000)
+    qtbot.waitUntil(lambda: duty.text() == "Scheduling is on", timeout=30_000)

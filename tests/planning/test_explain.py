@@ -156,3 +156,13 @@ def test_the_silence_after_the_clock_is_set_back(evening):
     evening.run_for(minutes=1)
     evening.clock.jump(hours=-1)
     assert "The clock has been set back" in why(evening)
+
+
+def test_a_run_that_blocked_another_has_the_last_word(evening):
+    evening.add("job", Cron("11,12 23 * * *"), takes=90)
+    evening.start()
+    evening.run_for(minutes=3)
+    assert why(evening).startswith(
+        "Due Mon 23:11. It ran Mon 23:11 and succeeded. "
+        "The run due Mon 23:12 was skipped meanwhile."
+    )

@@ -52,6 +52,8 @@ class Engine:
         self._unfinished: set[Job] | None = None
         """None while scheduling; afterwards, the jobs whose end is not on record."""
         self.has_ended = False
+        self.is_stalled = False
+        """Set while the store cannot be written, once the user has been told."""
         self._abandoned = False
         self._patience = Patience()
         self._unstored = deque[Notice]()
@@ -106,6 +108,7 @@ class Engine:
         self._pool.start(partial(self._perform, job))
 
     def committed(self, changes: Sequence[Change], notices: Sequence[Notice]) -> None:
+        self.is_stalled = False
         self._parts.follower.poke()
         if self._housekeeper.note(changes):
             self._tidying.poke()
@@ -114,6 +117,7 @@ class Engine:
             self._notifying.poke()
 
     def tell_unstored(self, notice: Notice) -> None:
+        self.is_stalled = True
         logger.error("%s: %s", notice.title, notice.body)
         self._parts.follower.publish(NoticePosted(notice))
         self._unstored.append(notice)

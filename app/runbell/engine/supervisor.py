@@ -28,6 +28,11 @@ class Supervisor:
     def is_started(self) -> bool:
         return self._engine is not None
 
+    @property
+    def is_stalled(self) -> bool:
+        engine = self._engine
+        return engine is not None and engine.is_stalled
+
     def start(self, on_stop: Callable[[], object] | None = None) -> None:
         """`on_stop` is called when this spell of scheduling has been stopped."""
         with self._lock:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QCoreApplication, QObject, Signal
 
 from runbell.gui.backend import Backend
 from runbell.gui.timers import single_shot
@@ -23,7 +23,7 @@ class Duty(Struct, frozen=True):
 
     @property
     def is_on(self) -> bool:
-        return self.here or self.other_pid is not None
+        return self.problem is None and (self.here or self.other_pid is not None)
 
 
 class Keeper(QObject):
@@ -75,4 +75,7 @@ def _take_duty(scheduler: Scheduler) -> tuple[Duty, ZoneInfo]:
         with suppress(KeyError, ValueError, OSError):
             scheduler.clock.refresh_zone()
         return Duty(other_pid=scheduler.pid()), scheduler.clock.zone()
-    return Duty(here=True), scheduler.clock.zone()
+    stalled = QCoreApplication.translate("Keeper", "The store cannot be written.")
+    return Duty(
+        here=True, problem=stalled if scheduler.is_stalled else None
+    ), scheduler.clock.zone()

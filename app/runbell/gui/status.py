@@ -52,7 +52,7 @@ class StatusBar(QStatusBar):
 
     def _on_duty_changed(self) -> None:
         duty = self._keeper.duty
-        if duty.here:
+        if duty.here and duty.is_on:
             text = self.tr("Scheduling is on")
         elif duty.other_pid:
             text = self.tr("Scheduling is on, in process {0}").format(duty.other_pid)

@@ -43,7 +43,7 @@ class Explainer:
         if overdue and overdue <= self._now and not self._scheduling:
             return self._unrecorded(record, overdue)
         sentences = [self._pause(record)] if record.state is TaskState.PAUSED else []
-        sentences.append(self._latest(history) if history else "It has not been due yet.")
+        sentences.append(self._latest(record, history) if history else "It has not been due yet.")
         if progress.position > self._now + _NOTICEABLY_LATE:
             sentences.append("The clock has been set back, and no due time comes twice.")
         if upcoming := forecast(record, self._now, self._zone, 1):
@@ -73,12 +73,14 @@ class Explainer:
     def run(self, run: Run) -> str:
         return f"{self._due(run)} {self._story(run)}"
 
-    def _latest(self, history: Sequence[Run]) -> str:
-        run = history[0]
+    def _latest(self, record: TaskRecord, history: Sequence[Run]) -> str:
+        run, last = history[0], record.last
+        if run.state is RunState.SKIPPED and last and last.ended and last.number < run.number:
+            return f"{self.run(last)} The run due {self._say(run.due)} was skipped meanwhile."
         attempts = [r for r in history[:2] if (r.due, r.origin) == (run.due, run.origin)]
         told = self._attempts(attempts if run.attempt > 1 else [run])
         before = history[1] if len(history) > 1 else None
-        if run.late_because and before and before.state is RunState.MISSED and run is not before:
+        if run.late_because and before and before.state is RunState.MISSED:
             were = "was" if before.count == 1 else "were"
             told += f" Before it, {counted(before.count, 'due time')} {were} missed."
         return told

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from runbell.model.errors import DamagedStoreError, StoreError
 from runbell.store.protocol import PATIENCE
 
-_LOCKED = "is locked by another process. Try again when that has finished."
+_LOCKED = "is locked by another process, which must finish first."
 _TROUBLES = {
     sqlite3.SQLITE_BUSY: _LOCKED,
     sqlite3.SQLITE_FULL: "cannot be written, because the disk is full. Free some space.",
