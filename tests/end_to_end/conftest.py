@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -58,9 +59,11 @@ class Program:
 
 @pytest.fixture
 def program(scheduler, tmp_path):
-    made = Program(scheduler, tmp_path)
-    yield made
-    for process in made.processes:
-        process.kill()
-        with process:
-            pass
+    # A killed scheduler leaves its socket behind, and tmp_path is too long to hold one.
+    with tempfile.TemporaryDirectory() as sockets:
+        made = Program(scheduler, tmp_path)
+        made.environment["XDG_RUNTIME_DIR"] = sockets
+        yield made
+        for process in made.processes:
+            with process:
+                process.kill()
