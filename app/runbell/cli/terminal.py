@@ -1,14 +1,14 @@
 """Print to a terminal. Users' text cannot move the cursor or change the colours there."""
 
 import json
-import re
 import shutil
 import sys
 from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from runbell.model.wording import CONTROL_CHARACTER
+
 _WIDEST_PADDING = 50
 
 
@@ -51,5 +51,5 @@ def print_fields(fields: Sequence[tuple[str, str]]) -> None:
 
 
 def _printable(text: str, encoding: str | None) -> str:
-    shown = _CONTROLS.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
+    shown = CONTROL_CHARACTER.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
     return shown.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")

@@ -21,7 +21,20 @@ class RunState(StrEnum):
     def words(self) -> str:
         return self.replace("_", " ")
 
+    @property
+    def predicate(self) -> str:
+        """What is said of a run that started: it "was stopped"."""
+        return _PREDICATES[self]
 
+
+_PREDICATES = {
+    RunState.RUNNING: "is still running",
+    RunState.SUCCEEDED: "succeeded",
+    RunState.FAILED: "failed",
+    RunState.TIMED_OUT: "timed out",
+    RunState.STOPPED: "was stopped",
+    RunState.INTERRUPTED: "was interrupted",
+}
 OPEN_STATES = frozenset({RunState.WAITING, RunState.RUNNING})
 FAILURE_STATES = frozenset({RunState.FAILED, RunState.TIMED_OUT, RunState.INTERRUPTED})
 

@@ -1,6 +1,10 @@
 """Small pieces of English that sentences are built from."""
 
+import re
 from collections.abc import Iterable
+
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+"""Any but a tab and a line feed."""
 
 
 def listed(items: Iterable[str], conjunction: str = "and") -> str:

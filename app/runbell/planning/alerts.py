@@ -10,13 +10,6 @@ from runbell.planning.draft import Draft
 
 REMINDER_INTERVAL = timedelta(days=1)
 
-_HAPPENED = {
-    RunState.FAILED: "failed",
-    RunState.TIMED_OUT: "timed out",
-    RunState.STOPPED: "was stopped",
-    RunState.INTERRUPTED: "was interrupted",
-}
-
 
 def on_ended(draft: Draft, run: Run, outcome: Outcome, retry_at: datetime | None) -> None:
     if run.state is RunState.SUCCEEDED:
@@ -28,10 +21,10 @@ def on_ended(draft: Draft, run: Run, outcome: Outcome, retry_at: datetime | None
         sequel = (
             "It is safe to repeat, so it will run again." if retry_at else "It is not repeated."
         )
-        draft.tell(_HAPPENED[run.state], f"{body} {sequel}")
+        draft.tell(run.state.predicate, f"{body} {sequel}")
     elif run.state is RunState.STOPPED:
         if always or draft.record.state is TaskState.DONE:
-            draft.tell(_HAPPENED[run.state], body)
+            draft.tell(run.state.predicate, body)
     else:
         progress = draft.progress
         draft.note(failing_since=progress.failing_since or draft.at.now)
@@ -39,7 +32,7 @@ def on_ended(draft: Draft, run: Run, outcome: Outcome, retry_at: datetime | None
         will_retry = retry_at and not (progress.next_due and progress.next_due <= retry_at)
         is_done = draft.record.state is TaskState.DONE
         if always or is_done or not (will_retry or progress.told_failing):
-            draft.tell(_HAPPENED[run.state], body)
+            draft.tell(run.state.predicate, body)
             draft.note(told_failing=draft.at.now)
 
 

@@ -14,15 +14,6 @@ from runbell.planning.schedule import Schedule, forecast
 
 _NOTICEABLY_LATE = timedelta(seconds=1)
 
-_ENDINGS = {
-    RunState.RUNNING: "is still running",
-    RunState.SUCCEEDED: "succeeded",
-    RunState.FAILED: "failed",
-    RunState.TIMED_OUT: "timed out",
-    RunState.STOPPED: "was stopped",
-    RunState.INTERRUPTED: "was interrupted",
-}
-
 
 class Explainer:
     """`scheduling` is whether a scheduler is running now."""
@@ -153,7 +144,7 @@ class Explainer:
         cause = run.late_because
         if not cause and run.hold and run.attempt == 1 and run.started - run.due > _NOTICEABLY_LATE:
             cause = f"It waited {rough_duration(run.started - run.due)} {run.hold.words}."
-        told = f"{subject} ran {self._say(run.started)} and {_ENDINGS[run.state]}."
+        told = f"{subject} ran {self._say(run.started)} and {run.state.predicate}."
         return " ".join(filter(None, (cause, told, run.reason)))
 
     def _waiting(self, subject: str, run: Run) -> str:

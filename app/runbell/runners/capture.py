@@ -5,20 +5,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
-from runbell.model.wording import shortened
+from runbell.model.wording import CONTROL_CHARACTER, shortened
 from runbell.system.home import private_opener
 
 _ROOM_FOR_MARK = 100
 _RECENT_BYTES = 2000
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def readable(output: bytes) -> str:
     """Output as plain text: no terminal escapes, and only the last state of a redrawn line."""
     text = _ESCAPES.sub("", output.decode(errors="replace"))
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
-    return _CONTROLS.sub("", "\n".join(lines))
+    return CONTROL_CHARACTER.sub("", "\n".join(lines))
 
 
 class Capture:
