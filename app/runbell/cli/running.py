@@ -2,8 +2,6 @@
 
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -14,6 +12,7 @@ from runbell.engine.jobs import Patience
 from runbell.model.errors import InputError
 from runbell.model.run import Run, RunState
 from runbell.scheduler import Scheduler
+from runbell.system.signals import handling
 
 commands = typer.Typer()
 
@@ -24,7 +23,8 @@ _POLL_SECONDS = 0.05
 def run_now(context: typer.Context, name: Name) -> None:
     """Run a task now and show its output. Exit 0 if it succeeds."""
     scheduler = scheduler_of(context)
-    with _interruptions() as interrupted:
+    interrupted = threading.Event()
+    with handling((signal.SIGINT, signal.SIGTERM), interrupted.set):
         run = scheduler.run_now(name)
         try:
             run = _follow(scheduler, run, interrupted)
@@ -96,15 +96,3 @@ def _await_end(scheduler: Scheduler, run: Run) -> Run:
     while (run := scheduler.refresh(run)).is_open and patience.seconds_left():
         threading.Event().wait(_POLL_SECONDS)
     return run
-
-
-@contextmanager
-def _interruptions() -> Iterator[threading.Event]:
-    interrupted = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    usual = [signal.signal(number, lambda *_: interrupted.set()) for number in numbers]
-    try:
-        yield interrupted
-    finally:
-        for number, handler in zip(numbers, usual, strict=True):
-            signal.signal(number, handler)

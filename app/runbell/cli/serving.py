@@ -12,7 +12,7 @@ from runbell.cli.terminal import print_fields, print_json, say
 from runbell.model.errors import RunbellError
 from runbell.system.display import has_display
 from runbell.system.logs import FORMAT, log_to_file
-from runbell.system.signals import wait_for
+from runbell.system.signals import ending_signals, wait_for
 
 logger = logging.getLogger(__name__)
 commands = typer.Typer()
@@ -35,10 +35,8 @@ def open_window(context: typer.Context, *, hidden: bool) -> None:
 def serve(context: typer.Context) -> None:
     """Schedule without a window, until SIGINT or SIGTERM."""
     asked_to_quit = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # Under nohup, a hang-up is to be ignored.
-        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, lambda *_: asked_to_quit.set())
+    for number in ending_signals():
+        signal.signal(number, lambda *_: asked_to_quit.set())
     scheduler = scheduler_of(context)
     logging.basicConfig(format=FORMAT, force=True)
     log_to_file(scheduler.home)

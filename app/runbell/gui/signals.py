@@ -2,11 +2,12 @@
 
 import signal
 import socket
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from PySide6.QtCore import QSocketNotifier
+
+from runbell.system.signals import ending_signals, handling
 
 
 @contextmanager
@@ -18,19 +19,9 @@ def termination_signals() -> Iterator[QSocketNotifier]:
         notifier = QSocketNotifier(heard.fileno(), QSocketNotifier.Type.Read)
         notifier.activated.connect(lambda: heard.recv(64))
         earlier_wakeup = signal.set_wakeup_fd(told.fileno())
-        earlier = {number: signal.signal(number, lambda *_: None) for number in _numbers()}
         try:
-            yield notifier
+            with handling(ending_signals(), lambda: None):
+                yield notifier
         finally:
-            for number, handler in earlier.items():
-                signal.signal(number, handler)
             signal.set_wakeup_fd(earlier_wakeup)
             notifier.setEnabled(False)
-
-
-def _numbers() -> list[signal.Signals]:
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    # Under `nohup` the user has asked for a hangup to be ignored.
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)
-    return numbers
