@@ -6,7 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from runbell.model.run import FAILURE_STATES, OPEN_STATES, RunState
 from runbell.store.protocol import RunKey
-from runbell.store.rows import among, as_json
+from runbell.store.rows import among, members
 from runbell.store.schema import HAS_OUTPUT, runs, tasks
 
 
@@ -15,7 +15,7 @@ def overfull_tasks(connection: Connection, ids: Collection[int] | None, keep: in
     query = select(tasks.c.id).where(tasks.c.run_count > keep, held > keep)
     if ids is None:
         return list(connection.scalars(query))
-    return list(connection.scalars(query.where(among(tasks.c.id)), {"among": as_json(list(ids))}))
+    return list(connection.scalars(query.where(among(tasks.c.id)), members(ids)))
 
 
 def prune_history(connection: Connection, task_id: int, keep: int) -> list[RunKey]:
@@ -29,7 +29,7 @@ def prune_history(connection: Connection, task_id: int, keep: int) -> list[RunKe
     dropped = spare[: max(len(history) - keep, 0)]
     connection.execute(
         runs.delete().where(runs.c.task_id == task_id, among(runs.c.number)),
-        {"among": as_json([run.number for run in dropped])},
+        members(run.number for run in dropped),
     )
     # If a run's end was not seen, the size of its output was never written down.
     with_output = (run for run in dropped if run.output_size or (run.started and not run.ended))
@@ -60,7 +60,7 @@ def prune_output(connection: Connection, keep_bytes: int) -> list[RunKey]:
                 excess -= run.output_size
     connection.execute(
         runs.update().where(among(runs.c.id)).values(output_size=0),
-        {"among": as_json([run.id for run in dropped])},
+        members(run.id for run in dropped),
     )
     return [(run.task_id, run.number) for run in dropped]
 

@@ -35,8 +35,13 @@ def as_json(value: object) -> str:
 
 
 def among(column: ColumnElement[Any]) -> ColumnElement[bool]:
-    """`column IN :among`, with the values as one JSON array so that any number of them fits."""
+    """`column IN` the values that `members` binds."""
     return column.in_(select(func.json_each(bindparam("among")).table_valued("value").c.value))
+
+
+def members(values: Iterable[object]) -> dict[str, str]:
+    """Bind them as one JSON array, so that any number of them fits."""
+    return {"among": as_json(list(values))}
 
 
 _ANY_RUNS = select(
@@ -81,11 +86,11 @@ def read_runs(rows: Iterable[Sequence[Any]]) -> list[Run]:
 def read_records(connection: Connection, ids: Collection[int] | None) -> list[TaskRecord]:
     if ids is None:
         return _read(connection, _ALL, {})
-    return _read(connection, _SOME, {"among": as_json(list(ids))})
+    return _read(connection, _SOME, members(ids))
 
 
 def read_removed(connection: Connection, ids: Collection[int]) -> list[TaskRecord]:
-    return _read(connection, _REMOVED, {"among": as_json(list(ids))})
+    return _read(connection, _REMOVED, members(ids))
 
 
 def _read(
@@ -126,8 +131,8 @@ def insert_records(connection: Connection, records: Sequence[TaskRecord]) -> lis
 
 def write_changes(connection: Connection, changes: Sequence[Change]) -> list[Change]:
     """Write those that follow on from the stored revision, and return them."""
-    ids = as_json([change.record.id for change in changes])
-    stored = {row.id: row.revision for row in connection.execute(_REVISIONS, {"among": ids})}
+    ids = members(change.record.id for change in changes)
+    stored = {row.id: row.revision for row in connection.execute(_REVISIONS, ids)}
     current = [c for c in changes if stored.get(c.record.id) == c.record.revision - 1]
     if current:
         standings = [(*_standing(c.record).values(), c.record.id) for c in current]

@@ -16,7 +16,7 @@ from runbell.store import feed, presence_rows, retention, rows, schema, upgrade
 from runbell.store.backups import back_up_daily
 from runbell.store.database import Database
 from runbell.store.protocol import PATIENCE, Feed, RunKey
-from runbell.store.rows import among, as_json
+from runbell.store.rows import among, members
 from runbell.store.schema import runs, tasks
 from runbell.system.home import Home
 
@@ -180,9 +180,11 @@ class SqliteStore:
                 marked = replace(presence_rows.read(connection), seen=now, absence=Cause.RESTORED)
                 presence_rows.write(connection, marked)
 
+        if self._home is None:
+            return
         with self._database.read() as connection:
             has_tasks = connection.scalar(select(tasks.c.id).limit(1)) is not None
-        if self._home and has_tasks:
+        if has_tasks:
             back_up_daily(self._database, self._home, now, mark_as_backup)
 
     def check(self) -> None:
@@ -198,9 +200,7 @@ def _ids_by_name(connection: Connection, names: Collection[str] | None) -> dict[
     if names is None:
         found = connection.execute(_NAMES)
     else:
-        found = connection.execute(
-            _NAMES.where(among(tasks.c.name)), {"among": as_json(list(names))}
-        )
+        found = connection.execute(_NAMES.where(among(tasks.c.name)), members(names))
     return {row.name: row.id for row in found}
 
 
@@ -215,7 +215,7 @@ def _refuse_taken_names(connection: Connection, records: Sequence[TaskRecord]) -
 
 def _set_removed(connection: Connection, ids: Collection[int], when: datetime | None) -> None:
     marking = tasks.update().where(among(tasks.c.id)).values(removed=when)
-    connection.execute(marking, {"among": as_json(list(ids))})
+    connection.execute(marking, members(ids))
 
 
 def _touched(changes: Sequence[Change]) -> dict[int, list[int]]:
