@@ -175,7 +175,7 @@ class Scheduler:
     def refresh(self, run: Run) -> Run:
         """The run as it stands now."""
         self._parts.close_orphans()
-        current = self._store.run((run.task_id, run.number))
+        current = self._store.run(run.key)
         if current is None:
             raise InputError(f'The run of "{run.task}" is no longer on record.')
         self._supervisor.attend(current)
@@ -186,7 +186,7 @@ class Scheduler:
         # After a restore from backup, an earlier run's file may lie under the same number.
         if run.ended and not run.output_size:
             return b""
-        return self._parts.outputs.read((run.task_id, run.number), start)
+        return self._parts.outputs.read(run.key, start)
 
     def why(self, name: str, at: datetime | None = None) -> str:
         """Why the task is as it is, or what happened to it at a given time."""

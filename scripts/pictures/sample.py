@@ -98,7 +98,7 @@ class _Laptop(Simulation):
         fails = unlucky or (name in _FAILING and run.due > _FAILING[name])
         outcome = FAILURE if fails else SUCCESS
         if text := _OUTPUT.get((name, outcome.state)):
-            path = self.parts.outputs.path((run.task_id, run.number))
+            path = self.parts.outputs.path(run.key)
             path.parent.mkdir(exist_ok=True)
             path.write_text(text)
             outcome = replace(outcome, output_size=len(text), last_line=text.splitlines()[-1])

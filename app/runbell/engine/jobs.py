@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from runbell.model.durations import describe_duration
 from runbell.model.record import TaskRecord
-from runbell.model.run import Outcome, RunState
+from runbell.model.run import Outcome, RunKey, RunState
 from runbell.planning.edits import REMOVED
 from runbell.runners.job import SECONDS_BEFORE_KILL, Job
 from runbell.runners.workshop import Workshop
-from runbell.store.protocol import RunKey
 
 QUIT = "It was stopped because Runbell quit."
 

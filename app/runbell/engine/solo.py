@@ -31,7 +31,7 @@ class Solo(threading.Thread):
         super().__init__(name=f"runbell-run-{run.id}", daemon=False)
         self.job: Job | None = None
         self._parts = parts
-        self._key = (run.task_id, run.number)
+        self._key = run.key
         self._on_end = on_end
         self._jobs = Jobs()
         self._quitting = threading.Event()

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+RunKey = tuple[int, int]
+
 
 class RunState(StrEnum):
     WAITING = "waiting"
@@ -107,6 +109,10 @@ class Run(Struct, frozen=True):
     @property
     def id(self) -> str:
         return f"{self.task_id}-{self.number}"
+
+    @property
+    def key(self) -> RunKey:
+        return self.task_id, self.number
 
     @property
     def is_open(self) -> bool:

@@ -26,7 +26,7 @@ class Job:
     def __init__(self, run: Run, task: Task) -> None:
         self.run = run
         self.task = task
-        self.key = (run.task_id, run.number)
+        self.key = run.key
         self.cancel = threading.Event()
         self.awaits_others = False
         """Set while it waits in `Scheduler.stop`, so that no other job there waits for it."""

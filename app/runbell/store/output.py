@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from runbell.store.protocol import RunKey
+from runbell.model.run import RunKey
 
 
 class OutputFiles:

@@ -13,9 +13,8 @@ from msgspec import Struct
 from runbell.model.notice import Notice
 from runbell.model.presence import Gap, Presence
 from runbell.model.record import Change, TaskRecord
-from runbell.model.run import Run
+from runbell.model.run import Run, RunKey
 
-RunKey = tuple[int, int]
 """A task's id and a run's number."""
 
 PATIENCE = 30.0

@@ -4,8 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, func, select
 
-from runbell.model.run import FAILURE_STATES, OPEN_STATES, RunState
-from runbell.store.protocol import RunKey
+from runbell.model.run import FAILURE_STATES, OPEN_STATES, RunKey, RunState
 from runbell.store.rows import among, members
 from runbell.store.schema import HAS_OUTPUT, runs, tasks
 

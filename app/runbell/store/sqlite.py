@@ -11,11 +11,11 @@ from runbell.model.errors import DuplicateNameError
 from runbell.model.notice import Notice
 from runbell.model.presence import Cause, Gap, Presence
 from runbell.model.record import Change, TaskRecord
-from runbell.model.run import Run
+from runbell.model.run import Run, RunKey
 from runbell.store import feed, presence_rows, retention, rows, schema, upgrade
 from runbell.store.backups import back_up_daily
 from runbell.store.database import Database
-from runbell.store.protocol import PATIENCE, Feed, RunKey
+from runbell.store.protocol import PATIENCE, Feed
 from runbell.store.rows import among, members
 from runbell.store.schema import runs, tasks
 from runbell.system.home import Home

@@ -34,17 +34,21 @@ class Settings(msgspec.Struct, frozen=True):
 def load_settings(file: Path | None, arguments: Mapping[str, object]) -> Settings:
     given = [(name, value, f"in {file}") for name, value in _read(file).items()]
     for name in Settings.__struct_fields__:
-        variable = f"RUNBELL_{name.upper()}"
+        variable = variable_for(name)
         if os.environ.get(variable):
             given.append((name, os.environ[variable], f"in the variable {variable}"))
     _refuse_misspelt_variables()
     given += [(name, value, "given to Scheduler") for name, value in arguments.items()]
-    return Settings(**{name: convert_setting(name, value, place) for name, value, place in given})
+    return Settings(**{name: _convert(name, value, place) for name, value, place in given})
+
+
+def variable_for(setting: str) -> str:
+    return f"RUNBELL_{setting.upper()}"
 
 
 def _refuse_misspelt_variables() -> None:
     """Jobs get RUNBELL_ variables too, so only one that is very like a setting's is a mistake."""
-    known = [f"RUNBELL_{name.upper()}" for name in Settings.__struct_fields__]
+    known = [variable_for(name) for name in Settings.__struct_fields__]
     for variable in os.environ:
         if variable.startswith("RUNBELL_") and variable not in known:
             from difflib import get_close_matches
@@ -68,7 +72,7 @@ def _read(file: Path | None) -> dict[str, Any]:
         ) from None
 
 
-def convert_setting(name: str, value: object, place: str) -> Any:
+def _convert(name: str, value: object, place: str) -> Any:
     kinds = Settings.__annotations__
     if name not in kinds:
         hint = suggestion(name, kinds) or f" The settings are {listed(kinds)}."

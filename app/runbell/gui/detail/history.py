@@ -7,7 +7,7 @@ from PySide6.QtCore import QCoreApplication, QObject
 from runbell.gui import moments
 from runbell.gui.looks import run_look
 from runbell.gui.widgets.rows import Cell, RowModel
-from runbell.model.run import Origin, Run, RunState
+from runbell.model.run import Origin, Run, RunKey, RunState
 from runbell.planning.explain import Explainer
 from runbell.system.clock import Clock
 
@@ -31,8 +31,8 @@ class HistoryModel(RowModel[Run]):
             if run != self.rows[place]:
                 self.update_row(place, run)
 
-    def key(self, row: Run) -> tuple[int, int]:
-        return row.task_id, row.number
+    def key(self, row: Run) -> RunKey:
+        return row.key
 
     def cell(self, row: Run, column: int) -> Cell:
         if column == 0:

@@ -25,7 +25,7 @@ from runbell.gui.widgets.frames import down, rule
 from runbell.gui.widgets.labels import LineLabel
 from runbell.model.durations import describe_duration, parse_duration
 from runbell.model.errors import InputError, RunbellError
-from runbell.system.settings import Settings, load_settings
+from runbell.system.settings import Settings, load_settings, variable_for
 from runbell.system.settings_file import change_settings
 
 
@@ -147,5 +147,5 @@ def _number(label: str, least: float, most: float, unit: str = "") -> _Field:
 
 
 def _overriding_variable(setting: str) -> str | None:
-    variable = f"RUNBELL_{setting.upper()}"
+    variable = variable_for(setting)
     return variable if os.environ.get(variable) else None
