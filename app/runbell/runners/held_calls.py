@@ -14,7 +14,6 @@ class HeldCalls:
     def __init__(self) -> None:
         self._calls: dict[str, Call] = {}
         self._paths: dict[Hashable, str] = {}
-        self._made = 0
         self._lock = threading.Lock()
 
     def stand_in(self, call: Call) -> Call:
@@ -22,9 +21,8 @@ class HeldCalls:
         with self._lock:
             identity = _identity(call)
             if identity not in self._paths:
-                self._made += 1
                 name = getattr(call.function, "__name__", type(call.function).__name__)
-                path = f"memory.{self._made}:" + re.sub(r"\W", "", name)
+                path = f"memory.{len(self._calls) + 1}:" + re.sub(r"\W", "", name)
                 self._paths[identity], self._calls[path] = path, call
             return Call(self._paths[identity])
 

@@ -13,7 +13,6 @@ from runbell.model.errors import InputError
 from runbell.model.recur.rule import DAY_CODES, Frequency, Rule, parse_rule
 from runbell.model.triggers import Cron, Recur
 
-EVERY_DAY = frozenset(range(7))
 WORKDAYS = frozenset(range(5))
 MOST_WEEKS = 52
 NTHS = (1, 2, 3, 4, 5, LAST)
