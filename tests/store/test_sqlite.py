@@ -11,6 +11,7 @@ from runbell import At, Cron, InputError, Remind, Scheduler, Shell, StoreError, 
 from runbell.engine.housekeeper import Housekeeper
 from runbell.store import schema, upgrade
 from runbell.store.database import Database
+from runbell.store.sqlite import SqliteStore
 from tests.support import ended, eventually, utc
 
 TASK = Task("job", Cron("* * * * *"), Remind("hello"))
@@ -201,3 +202,19 @@ def test_a_removed_tasks_output_is_deleted_after_a_day(sim):
         assert len(list(sim.scheduler.home.output.rglob("*.log"))) == files
     with pytest.raises(InputError, match="within a day"):
         sim.scheduler.restore(*ids)
+
+
+def test_a_task_restored_during_a_purge_is_not_reported_as_purged(scheduler, monkeypatch):
+    scheduler.add(TASK)
+    store = SqliteStore(scheduler.home)
+    store.remove([scheduler.task("job").id], utc("2027-01-01T00:00"))
+    write = Database.write
+
+    def restore_first(database):
+        tamper(scheduler.home.store, "UPDATE tasks SET removed = NULL")
+        return write(database)
+
+    with closing(store), monkeypatch.context() as patch:
+        patch.setattr(Database, "write", restore_first)
+        assert store.purge(utc("2027-01-03T00:00")) == []
+    assert [record.name for record in scheduler.tasks()] == ["job"]

@@ -62,11 +62,15 @@ class SqliteStore:
         expired = tasks.c.removed < removed_before
         with self._database.read() as connection:
             ids = list(connection.scalars(select(tasks.c.id).where(expired)))
+        purged = []
         # A transaction for each task, so that no claim waits long behind this.
         for task_id in ids:
             with self._database.write() as connection:
-                connection.execute(tasks.delete().where(tasks.c.id == task_id, expired))
-        return ids
+                if connection.execute(
+                    tasks.delete().where(tasks.c.id == task_id, expired)
+                ).rowcount:
+                    purged.append(task_id)
+        return purged
 
     def commit(
         self,
