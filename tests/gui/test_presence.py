@@ -1,5 +1,7 @@
 import sqlite3
 from contextlib import closing
+from importlib.resources import files
+from zoneinfo import ZoneInfo
 
 from PySide6.QtWidgets import QSystemTrayIcon
 
@@ -163,3 +165,15 @@ def test_the_status_bar_says_when_the_store_cannot_be_written(launch, scheduler,
         off = "Scheduling is off. The store cannot be written."
         qtbot.waitUntil(lambda: duty.text() == off, timeout=30_000)
     qtbot.waitUntil(lambda: duty.text() == "Scheduling is on", timeout=30_000)
+
+
+def test_a_change_of_zone_is_noticed_though_its_name_stays(launch, home):
+    def copied(name):
+        with files("tzdata.zoneinfo").joinpath(name).open("rb") as file:
+            return ZoneInfo.from_file(file, key="local")
+
+    clock, berlin, tokyo = VirtualClock(), copied("Europe/Berlin"), copied("Asia/Tokyo")
+    clock.zone = lambda: berlin
+    desk = launch(on=Scheduler(home, clock=clock))
+    with desk.qtbot.waitSignal(desk.application.keeper.zone_changed, timeout=30_000):
+        clock.zone = lambda: tokyo

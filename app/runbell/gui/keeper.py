@@ -9,6 +9,7 @@ from PySide6.QtCore import QCoreApplication, QObject, Signal
 from runbell.gui.backend import Backend
 from runbell.gui.timers import single_shot
 from runbell.model.errors import AlreadyRunningError, RunbellError
+from runbell.model.zones import zone_identity
 from runbell.scheduler import Scheduler
 
 _LOOK_EVERY_MS = 1000
@@ -56,7 +57,7 @@ class Keeper(QObject):
             return
         duty, zone = found
         self._note(duty)
-        if zone.key != self._zone.key:
+        if zone_identity(zone) != zone_identity(self._zone):
             self._zone = zone
             self.zone_changed.emit()
         self._timer.start()
@@ -76,6 +77,5 @@ def _take_duty(scheduler: Scheduler) -> tuple[Duty, ZoneInfo]:
             scheduler.clock.refresh_zone()
         return Duty(other_pid=scheduler.pid()), scheduler.clock.zone()
     stalled = QCoreApplication.translate("Keeper", "The store cannot be written.")
-    return Duty(
-        here=True, problem=stalled if scheduler.is_stalled else None
-    ), scheduler.clock.zone()
+    duty = Duty(here=True, problem=stalled if scheduler.is_stalled else None)
+    return duty, scheduler.clock.zone()
