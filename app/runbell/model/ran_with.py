@@ -1,8 +1,10 @@
 """What a run ran with, and how that differs from the task's last success. No value is in it."""
 
+import sys
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from runbell.model.message import Text
 
@@ -42,6 +44,10 @@ class Setup(Struct, frozen=True, omit_defaults=True, gc=False, forbid_unknown_fi
     """Looked at only after a failure."""
     version: int | None = None
     host: str | None = None
+
+    def __post_init__(self) -> None:
+        # Thousands of tasks have the same, which is larger than all the rest of a record.
+        force_setattr(self, "variables", sys.intern(self.variables))
 
     @property
     def brief(self) -> "RanWith":

@@ -13,13 +13,12 @@ import traceback
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, partial
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec
 from inspect import Parameter
 from pathlib import Path
 from types import BuiltinMethodType, MethodType
-from typing import cast
 
 from msgspec.structs import replace
 
@@ -31,7 +30,7 @@ from runbell.model.run import Outcome, RunState
 from runbell.model.values import MissingValueError, Received
 from runbell.model.wording import sentence, shortened
 from runbell.runners.call_imports import import_for_a_call, loaded
-from runbell.runners.call_output import copying_to
+from runbell.runners.call_output import CopiedOutput
 from runbell.runners.capture import Capture
 from runbell.runners.job import Environment, Job, Runner
 from runbell.system import forks
@@ -89,30 +88,26 @@ class CallRunner(Runner[Call]):
 
     def run(self, action: Call, job: Job, output: Capture) -> Outcome:
         call = self._in_memory.original(action) or _with_own_arguments(action)
-        copying = partial(copying_to, output, is_echoed=job.is_echoed)
+        function = None
         try:
-            function = call.function
-            if isinstance(function, str):
-                with copying():
-                    function = load_function(function, call.folder)
+            with CopiedOutput(output, is_echoed=job.is_echoed), forks.EndingChildren():
+                named = call.function
+                function = load_function(named, call.folder) if isinstance(named, str) else named
+                if job.is_stopping:
+                    return job.stopped()
+                result = self._call(function, call, job)
+            outcome = _SUCCESS if result is None else _outcome_of(result, job, output)
         except BaseException as error:
-            return _failure(f'"{action.function}" cannot be imported:', error, output)
-        if job.cancel.is_set():
-            return job.stopped()
-        cancel = _CancelEvent()
-        try:
-            with copying(), forks.ending_children():
-                result = self._call(function, call, job, cancel)
-            outcome = _outcome_of(result, job, output)
-        except BaseException as error:
-            if cancel.was_noticed:
+            if function is None:
+                return _failure(f'"{action.function}" cannot be imported:', error, output)
+            if job.has_noticed_stop:
                 return job.stopped()
             is_clean_exit = isinstance(error, SystemExit) and error.code in (0, None)
             outcome = _SUCCESS if is_clean_exit else _failure("It raised", error, output)
-        if cancel.was_noticed:
-            return job.stopped()
-        if not job.cancel.is_set():
+        if not job.is_stopping:
             return outcome
+        if job.has_noticed_stop:
+            return job.stopped()
         # A thread cannot be ended from outside, so it has done all that it was going to do.
         return replace(outcome, reason=" ".join(filter(None, (outcome.reason, _overrun(job)))))
 
@@ -124,23 +119,22 @@ class CallRunner(Runner[Call]):
             return _is_generator_function(function)
         return not self._environment.is_shared and _is_written_as_generator(path, action.folder)
 
-    def _call(
-        self, function: Callable[..., object], call: Call, job: Job, cancel: "_CancelEvent"
-    ) -> object:
+    def _call(self, function: Callable[..., object], call: Call, job: Job) -> object:
         if not _wants_context(function, call):
-            return self._awaited(function(*call.args, **call.kwargs), job, cancel)
-        run = job.run
+            return self._awaited(function(*call.args, **call.kwargs), job, cancels=True)
+        run, cancel = job.run, _CancelEvent(job)
         context = Context(
             job.task.name, run.id, run.due, run.attempt, cancel, Received(run.received)
         )
         with job.on_stop(cancel.set):
-            return self._awaited(function(*call.args, **call.kwargs, context=context), job, None)
+            result = function(*call.args, **call.kwargs, context=context)
+            return self._awaited(result, job, cancels=False)
 
-    def _awaited(self, result: object, job: Job, cancel: "_CancelEvent | None") -> object:
-        """With `cancel`, a stop cancels the coroutine, which is noted there."""
+    def _awaited(self, result: object, job: Job, *, cancels: bool) -> object:
+        """`cancels` says whether a stop cancels the coroutine."""
         if result is None or not inspect.isawaitable(result):
             return result
-        coroutine = _result_or_error(result, job, cancel)
+        coroutine = _result_or_error(result, job, cancels=cancels)
         if loop := self._environment.event_loop:
             result, error = asyncio.run_coroutine_threadsafe(coroutine, loop).result()
         else:
@@ -151,9 +145,11 @@ class CallRunner(Runner[Call]):
 
 
 class _CancelEvent(threading.Event):
-    """It knows whether the function has found it set, and so may have left its work undone."""
+    """It tells the job when the function has found it set."""
 
-    was_noticed = False
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
 
     def is_set(self) -> bool:
         return self._noting(super().is_set())
@@ -163,22 +159,22 @@ class _CancelEvent(threading.Event):
 
     def _noting(self, is_set: bool) -> bool:
         if is_set:
-            self.was_noticed = True
+            self._job.has_noticed_stop = True
         return is_set
 
 
 async def _result_or_error(
-    awaitable: Awaitable[object], job: Job, cancel: _CancelEvent | None
+    awaitable: Awaitable[object], job: Job, *, cancels: bool
 ) -> tuple[object, BaseException | None]:
     """Return the result or the error. Raised here, SystemExit would end the event loop."""
     try:
-        with job.cancelling_this_task() if cancel else nullcontext():
+        with job.cancelling_this_task() if cancels else nullcontext():
             return await awaitable, None
     except BaseException as error:
         return None, error
     finally:
-        if cancel and job.cancel.is_set() and (task := asyncio.current_task()):
-            cancel.was_noticed = task.cancelling() > 0
+        if cancels and job.is_stopping and (task := asyncio.current_task()):
+            job.has_noticed_stop = task.cancelling() > 0
 
 
 def _with_own_arguments(call: Call) -> Call:
@@ -191,8 +187,7 @@ def _with_own_arguments(call: Call) -> Call:
 def _outcome_of(result: object, job: Job, output: Capture) -> Outcome:
     if inspect.isgenerator(result) or inspect.isasyncgen(result):
         return Outcome(RunState.FAILED, f"It gave a generator, {_ABOUT_GENERATORS}")
-    if result is not None:
-        output.write(f"{result!s}\n".encode(errors="backslashreplace"))
+    output.write(f"{result!s}\n".encode(errors="backslashreplace"))
     if job.is_followed and isinstance(result, Mapping):
         return replace(_SUCCESS, values=job.giving(result.items(), output))
     return _SUCCESS
@@ -229,7 +224,7 @@ class _InMemoryCalls:
             return Call(self._paths[identity])
 
     def original(self, placeholder: Call) -> Call | None:
-        return self._calls.get(placeholder.summary())
+        return self._calls.get(str(placeholder.function))
 
 
 def _identity(call: Call) -> Hashable:
@@ -256,7 +251,9 @@ def load_function(path: str, folder: str | None) -> Callable[..., object]:
     module, _, name = path.partition(":")
     if folder:
         module = _name_in_folder(module, folder)
-    found = reduce(getattr, name.split("."), cast("object", import_for_a_call(module)))
+    found: object = import_for_a_call(module)
+    for part in name.split("."):
+        found = getattr(found, part)
     if not callable(found):
         raise TypeError(f"{name} is not a function")
     return found

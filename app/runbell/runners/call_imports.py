@@ -9,16 +9,21 @@ from types import ModuleType
 from typing import cast
 
 _is_importing = ContextVar("is_importing_for_a_call", default=False)
+_imported: dict[str, ModuleType] = {}
+"""`sys.modules` also holds those that another thread is half way through."""
 
 
 def import_for_a_call(module: str) -> ModuleType:
-    if module not in sys.modules:
+    if (known := sys.modules.get(module)) is None:
         importlib.invalidate_caches()
+    elif known is _imported.get(module):
+        return known
     token = _is_importing.set(True)
     try:
-        return importlib.import_module(module)
+        _imported[module] = importlib.import_module(module)
     finally:
         _is_importing.reset(token)
+    return _imported[module]
 
 
 def is_importing_for_a_call() -> bool:

@@ -8,8 +8,8 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -21,14 +21,32 @@ from runbell.system.streams import provide_streams
 _LOG_LINE = logging.Formatter("%(levelname)s %(message)s")
 
 
-class _Copy:
+class CopiedOutput:
+    """Within the block, all that is printed or logged goes to `output` too."""
+
     def __init__(self, output: Capture, *, is_echoed: bool) -> None:
+        """Unless it `is_echoed`, what is printed goes to the run alone."""
         self.is_echoed = is_echoed
         self._output: Capture | None = output
         self._process = os.getpid()
         self._lock = threading.RLock()
         self._is_in_a_line = False
         self._hidden: set[str] = set()
+
+    def __enter__(self) -> None:
+        _listen_to_the_streams()
+        _listen_to_the_log()
+        self._entered = _current.set(self)
+        self._reading = on_reading.set(self.hide)
+
+    def __exit__(self, *exception: object) -> None:
+        on_reading.reset(self._reading)
+        _current.reset(self._entered)
+        # An asyncio task that the call has left behind may go on printing.
+        with self._lock:
+            if self._is_in_a_line:
+                self.write("\n")
+            self._output = None
 
     def write(self, text: str) -> None:
         # A forked child shares the run's file or connection, and must leave it alone.
@@ -45,33 +63,8 @@ class _Copy:
                     self._hidden.add(secret)
                     self._output.secrets.hide_with_parts(secret)
 
-    def close(self) -> None:
-        """An asyncio task that the call has left behind may go on printing."""
-        with self._lock:
-            self.write("\n" * self._is_in_a_line)
-            self._output = None
 
-
-_current: ContextVar[_Copy | None] = ContextVar("call_output", default=None)
-
-
-@contextmanager
-def copying_to(output: Capture, *, is_echoed: bool) -> Iterator[None]:
-    """Unless it `is_echoed`, what is printed goes to the run alone."""
-    # Without them, `print` would do nothing at all.
-    provide_streams()
-    # Two threads may both add a listener. The outer one then keeps the inner one from hearing.
-    _listen_to("stdout")
-    _listen_to("stderr")
-    _listen_to_the_log()
-    copy = _Copy(output, is_echoed=is_echoed)
-    entered, reading = _current.set(copy), on_reading.set(copy.hide)
-    try:
-        yield
-    finally:
-        on_reading.reset(reading)
-        _current.reset(entered)
-        copy.close()
+_current: ContextVar[CopiedOutput | None] = ContextVar("call_output", default=None)
 
 
 class _Write:
@@ -92,11 +85,15 @@ class _Write:
             _current.reset(paused)
 
 
-def _listen_to(name: str) -> None:
-    stream = getattr(sys, name)
-    if not isinstance(stream.write, _Write):
-        with suppress(AttributeError):
-            stream.write = _Write(stream.write)
+def _listen_to_the_streams() -> None:
+    if sys.stdin is None or sys.stdout is None or sys.stderr is None:
+        # Without them, `print` would do nothing at all.
+        provide_streams()
+    # Two threads may both add a listener. The outer one then keeps the inner one from hearing.
+    for stream in (sys.stdout, sys.stderr):
+        if not isinstance(stream.write, _Write):
+            with suppress(AttributeError):
+                stream.write = _Write(stream.write)  # type: ignore[method-assign]
 
 
 @cache

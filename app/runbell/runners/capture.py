@@ -93,7 +93,8 @@ class Capture:
             del self._tail[:_ROOM_FOR_MARK]
             cut = self._seen - self._limit // 2 - len(self._tail)
             self._save(f"\n[Runbell cut {cut:,} bytes of output here]\n".encode())
-        self._save(bytes(self._tail))
+        if self._tail:
+            self._save(bytes(self._tail))
         if self._file:
             self._file.close()
 

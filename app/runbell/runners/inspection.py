@@ -17,8 +17,8 @@ from functools import lru_cache
 from hashlib import blake2b
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from runbell.model.actions import Action, Call, Command, Http, Remind, Shell, Sql
@@ -55,7 +55,7 @@ _READ_BY: dict[type, re.Pattern[str]] = {
 }
 
 
-class Sight(NamedTuple):
+class Sight(Struct, frozen=True):
     """How things stood as a job began."""
 
     at: datetime
@@ -66,7 +66,7 @@ class Sight(NamedTuple):
     program: ProgramFile | None = None
 
 
-class _Environment(NamedTuple):
+class _Environment(Struct, frozen=True):
     """What all jobs share that are of one kind and have the same variables of their own."""
 
     inherited: Mapping[str, str]
@@ -89,13 +89,14 @@ class Inspector:
     def before(self, action: Action) -> Sight | None:
         if isinstance(action, Remind):
             return None
-        now, (_, variables, digests) = datetime.now(UTC), self._environment_of(action)
+        now, environment = datetime.now(UTC), self._environment_of(action)
+        variables, digests = environment.variables, environment.digests
         named: tuple[Named, ...] = ()
         program = None
         try:
             if isinstance(action, Call):
                 program = self._module(action)
-            elif isinstance(action, Command | Shell):
+            elif isinstance(action, (Command, Shell)):
                 named = self._named_by(action, variables, digests)
                 program = self._program(named, variables)
         except Exception:
@@ -119,7 +120,7 @@ class Inspector:
     def _environment_of(self, action: Action) -> _Environment:
         """The task's own are taken as typed, since what is filled in differs from run to run."""
         inherited, kind = inherited_variables(), type(action)
-        own = action.env if isinstance(action, Command | Shell) else {}
+        own = action.env if isinstance(action, (Command, Shell)) else {}
         known = self._environments.get(key := (kind, *own.items()))
         if known is None or known.inherited is not inherited:
             variables = {name: inherited[name] for name in _lasting(tuple(inherited), kind)}

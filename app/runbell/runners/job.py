@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 SECONDS_BEFORE_KILL = 10
 
+_STOPPED = Outcome(RunState.STOPPED)
+
 ActionT = TypeVar("ActionT", bound=BaseAction)
 
 current_job: ContextVar["Job | None"] = ContextVar("current_job", default=None)
@@ -43,7 +45,9 @@ class Job:
         is_changed = run.undoes and not isinstance(task.action, Sql)
         self.task = replace(task, action=Sql("", "")) if is_changed else task
         self.key = run.key
-        self.cancel = threading.Event()
+        self.is_stopping = False
+        self.has_noticed_stop = False
+        """Set once a call has seen that it is to stop, and so may have left its work undone."""
         self.awaits_others = False
         """Set while it waits in `Scheduler.stop`, so that no other job there waits for it."""
         self.is_followed = False
@@ -53,9 +57,20 @@ class Job:
         self.output: Capture | None = None
         self.machine_zone: Callable[[], ZoneInfo] = local_zone
         self._created = created
-        self._verdict = Outcome(RunState.STOPPED)
+        self._verdict = _STOPPED
+        self._cancel: threading.Event | None = None
         self._on_stop: Callable[[], object] | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+
+    @property
+    def cancel(self) -> threading.Event:
+        """`is_stopping`, to be waited for. Most jobs never ask, and are spared making it."""
+        with self._lock:
+            if self._cancel is None:
+                self._cancel = threading.Event()
+                if self.is_stopping:
+                    self._cancel.set()
+            return self._cancel
 
     @property
     def task_identity(self) -> str:
@@ -93,9 +108,11 @@ class Job:
     def stop(self, state: RunState, reason: Text) -> None:
         """Ask it to end, without waiting. The first request is the one that is recorded."""
         with self._lock:
-            if not self.cancel.is_set():
+            if not self.is_stopping:
                 self._verdict = Outcome(state, why=reason)
-                self.cancel.set()
+                self.is_stopping = True
+                if self._cancel:
+                    self._cancel.set()
                 if self._on_stop:
                     self._on_stop()
 
@@ -108,7 +125,7 @@ class Job:
         """Within the block, a stop calls `callback`, which must return at once."""
         with self._lock:
             self._on_stop = callback
-            if self.cancel.is_set():
+            if self.is_stopping:
                 callback()
         try:
             yield

@@ -20,9 +20,10 @@ from runbell.model.values import Withheld, withholding
 
 def drives_of(task: Task, run: Run) -> list[str]:
     """That of its pipeline, and then its own."""
-    inherited = [run.received.drive] if run.received and run.received.drive else []
-    needed = [need.path for need in task.needs if isinstance(need, DriveMounted)]
-    return [*inherited, *drive_paths(task.triggers), *needed]
+    drives = drive_paths(task.triggers)
+    if task.needs:
+        drives += [need.path for need in task.needs if isinstance(need, DriveMounted)]
+    return [run.received.drive, *drives] if run.received and run.received.drive else drives
 
 
 def guarded(task: Task, run: Run) -> Run:

@@ -15,7 +15,7 @@ from runbell.model.context import Sink
 from runbell.model.declarations import Labelled, PathInput
 from runbell.model.errors import InputError, RunbellError, in_field
 from runbell.model.message import Say, joined, worded
-from runbell.model.run import Outcome, RunKey, RunState
+from runbell.model.run import Outcome, Run, RunKey, RunState
 from runbell.model.secrets import Keep
 from runbell.model.task import Task
 from runbell.model.values import MissingValueError, Values
@@ -54,6 +54,9 @@ class Runners:
         """`limit` is the most output, in bytes, that is kept of one run."""
         self.environment = environment
         self._inspector = Inspector(environment.vault)
+        self._masking = Masking(environment.vault)
+        for value in environment.hidden:
+            self._masking.hide(value)
         self._create_output = create_output
         self._output_limit = limit
         self._runners: dict[str, Runner[Any]] = {}
@@ -121,15 +124,13 @@ class Runners:
 
     def perform(self, job: Job) -> Outcome:
         """Do the job in this thread. Whatever goes wrong becomes its outcome."""
-        secrets = Masking(self.environment.vault)
-        for value in self.environment.hidden:
-            secrets.hide(value)
+        secrets = self._masking.copy()
         output = Capture(lambda: self._create_output(job.key), self._output_limit, secrets)
         job.output = output
         sight = self._inspector.before(job.task.action)
         entered = current_job.set(job)
         try:
-            outcome = job.stopped() if job.cancel.is_set() else self._run(job, output, sight)
+            outcome = job.stopped() if job.is_stopping else self._run(job, output, sight)
         except RunbellError as error:
             is_final = isinstance(error, MissingValueError)
             outcome = Outcome(RunState.FAILED, str(error), is_final=is_final)
@@ -139,48 +140,45 @@ class Runners:
         finally:
             current_job.reset(entered)
             output.close()
-        reason = secrets.mask(" ".join(filter(None, (outcome.reason, output.problem))))
         succeeded = outcome.state is RunState.SUCCEEDED
-        level = logging.INFO if succeeded else logging.WARNING
-        told = worded(joined(outcome.why, reason)) if outcome.why else reason
-        logger.log(level, "%s: %s. %s", job.task.name, outcome.state.words, told)
-        if job.is_followed and (zone := own_zone(job.task)):
-            outcome = replace(outcome, values=replace(outcome.values or Values(), zone=zone))
-        if job.is_followed and (drives := missing_drives.drives_of(job.task, job.run)):
-            outcome = replace(outcome, values=replace(outcome.values or Values(), drive=drives[0]))
+        reason = _reason_of(outcome, output) if outcome.reason or output.problem else None
+        if logger.isEnabledFor(level := logging.INFO if succeeded else logging.WARNING):
+            told = worded(joined(outcome.why, reason or "")) if outcome.why else reason
+            logger.log(level, "%s: %s. %s", job.task.name, outcome.state.words, told or "")
         failed_by_its_code = outcome.exit_code and not (succeeded or outcome.failed_a_check)
         return replace(
             outcome,
-            # An exception's text can hold lone surrogates, which no store accepts.
-            reason=reason.encode(errors="backslashreplace").decode() or None,
+            reason=reason,
             output_size=output.size,
             last_line=output.last_line() if failed_by_its_code else None,
             setup=self._inspector.after(sight, secrets.revealed, succeeded=succeeded),
+            values=_for_followers(outcome.values, job) if job.is_followed else outcome.values,
         )
 
     def _run(self, job: Job, output: Capture, sight: Sight | None) -> Outcome:
-        run, kept_rows = job.run, self.environment.kept_rows
-        # Rows are durable before their change is committed, and stay while an undo needs them.
-        if (
-            run.undoes
-            and run.recovers
-            and kept_rows
-            and not kept_rows.read((run.task_id, run.undoes))
-        ):
+        task, action = job.task, job.task.action
+        if job.run.undoes and self._has_nothing_to_undo(job.run):
             return Outcome(RunState.SUCCEEDED, why=Say.NOTHING_TO_UNDO())
-        action = job.task.action
-        if not output.secrets.read_ahead(action.secret_names, job.cancel):
+        if (names := action.secret_names) and not output.secrets.read_ahead(names, job.cancel):
             return job.stopped()
-        self._check_drives(job)
-        run = job.run = missing_drives.guarded(job.task, run)
-        if sight and isinstance(action, Command | Shell):
-            check_scripts(action, sight, run)
+        if missing_drives.drives_of(task, job.run):
+            self._check_drives(job)
+            job.run = missing_drives.guarded(task, job.run)
+        if sight and isinstance(action, (Command, Shell)):
+            check_scripts(action, sight, job.run)
         if not job.has_checks:
             return self.runner(action).run(action, job, output)
         checks = Checks(job, output)
-        if job.cancel.is_set():
+        if job.is_stopping:
             return job.stopped()
         return checks.judged(self.runner(action).run(action, job, output))
+
+    def _has_nothing_to_undo(self, run: Run) -> bool:
+        """Rows are durable before their change is committed, and stay while an undo needs them."""
+        rows = self.environment.kept_rows
+        return bool(
+            run.undoes and run.recovers and rows and not rows.read((run.task_id, run.undoes))
+        )
 
     def _check_drives(self, job: Job) -> None:
         missing_drives.check_request(job.task, job.run)
@@ -188,6 +186,21 @@ class Runners:
     def close(self) -> None:
         for runner in list(self._runners.values()):
             runner.close()
+
+
+def _reason_of(outcome: Outcome, output: Capture) -> str:
+    reason = output.secrets.mask(" ".join(filter(None, (outcome.reason, output.problem))))
+    # An exception's text can hold lone surrogates, which no store accepts.
+    return reason.encode(errors="backslashreplace").decode()
+
+
+def _for_followers(values: Values | None, job: Job) -> Values | None:
+    """With the zone and the drive that they go by."""
+    if zone := own_zone(job.task):
+        values = replace(values or Values(), zone=zone)
+    if drives := missing_drives.drives_of(job.task, job.run):
+        values = replace(values or Values(), drive=drives[0])
+    return values
 
 
 def with_absolute_paths(field: str, values: Iterable[T]) -> Iterator[T]:

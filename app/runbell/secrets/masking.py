@@ -48,6 +48,13 @@ class Masking:
         """The secrets that have been used, by name."""
         return self._values
 
+    def copy(self) -> "Masking":
+        """For another piece of work, which hides all that this one does."""
+        other = Masking(self._vault)
+        if self._pattern:
+            other._forms, other._pattern = self._forms.copy(), self._pattern
+        return other
+
     def reveal(self, text: str, escape: Callable[[str], str] = str) -> str:
         """Put each secret, escaped thus, in place of its reference, or raise SecretError."""
         return REFERENCE.sub(lambda found: escape(self._value(found[1])), text)

@@ -9,8 +9,7 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from itertools import count
 from types import MethodType
 from typing import Any
@@ -110,22 +109,21 @@ def in_child(callback: _Callback) -> None:
     _in_child.add(callback)
 
 
-@contextmanager
-def ending_children() -> Iterator[None]:
+class EndingChildren:
     """A child that is forked in the block ends with it, and takes up no work of the parent."""
-    process, status = os.getpid(), 0
-    try:
-        yield
-    except BaseException as error:
-        if os.getpid() != process:
-            status = _status_after(error)
-        raise
-    finally:
-        if os.getpid() != process:
-            with suppress(OSError, ValueError):
+
+    def __enter__(self) -> None:
+        self._process = os.getpid()
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if os.getpid() != self._process:
+            status = 1
+            try:
+                status = 0 if error is None else _status_after(error)
                 sys.stdout.flush()
-            # `sys.exit` would end only the thread.
-            os._exit(status)
+            finally:
+                # `sys.exit` would end only the thread.
+                os._exit(status)
 
 
 def _status_after(error: BaseException) -> int:
