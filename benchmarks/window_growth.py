@@ -3,6 +3,7 @@
 import statistics
 import time
 from functools import partial
+from pathlib import Path
 
 import psutil
 from PySide6.QtCore import Qt
@@ -19,6 +20,8 @@ _MOST_ROUNDS = 3
 
 def measure(folder):
     """Each cost is the processor time of all threads, with the libraries loaded."""
+    # Or it would open sorted as the round before has left it.
+    Path(folder, "window.json").unlink(missing_ok=True)
     scheduler, began = Scheduler(folder), time.process_time()
     with opened(scheduler) as application:
         browser = application.window.browser
@@ -27,6 +30,7 @@ def measure(folder):
         costs = {"Open, to the first rows": time.process_time() - began}
         until_quiet()
         costs["Open, until all is quiet and scheduling"] = time.process_time() - began
+        costs |= _first_search(browser)
         costs["Sort: the mean of every column, both ways"] = _sort(browser)
         costs["Search: the mean for a key"] = _search(browser)
         costs[_MEMORY] = psutil.Process().memory_info().rss
@@ -52,6 +56,18 @@ def _cost(act, is_done=lambda: True):
     until(is_done)
     pass_time(0)
     return time.process_time() - began
+
+
+def _first_search(browser):
+    """The tasks are put in words now, on another thread. Names are matched meanwhile."""
+    began, began_here = time.process_time(), time.thread_time()
+    browser.search.setText("j")
+    browser.table.viewport().repaint()
+    costs = {"The first search: the window's thread, for a key": time.thread_time() - began_here}
+    until(lambda: not browser.model.awaits_words)
+    costs["The first search, to all its rows"] = time.process_time() - began
+    browser.search.clear()
+    return costs
 
 
 def _sort(browser):

@@ -3,6 +3,7 @@
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from datetime import timedelta
 from functools import partial
@@ -93,8 +94,60 @@ def test_an_entry_is_put_in_words_only_when_asked_and_only_once(scheduler):
         now, zone = scheduler.clock.now(), scheduler.clock.zone()
         entry = Entry(scheduler.task("job"), now, zone, scheduler.calendars.current())
         assert describe.call_count == 0
-        assert entry.complete().schedule.casefold() in entry.searchable
+        assert "february" in entry.searchable
+        assert "february" in entry.schedule_key
         assert describe.call_count == 1
+
+
+@pytest.fixture
+def many(launch, monkeypatch):
+    """More tasks than are put in words at once. `many.wording` lists the threads that did so."""
+    monkeypatch.setattr("runbell.gui.tasks.catalog._WORDED_AT_ONCE", 2)
+    threads, put_in_words = [], Entry.put_in_words
+
+    def noting(entry):
+        threads.append(threading.current_thread())
+        put_in_words(entry)
+
+    monkeypatch.setattr(Entry, "put_in_words", noting)
+    hours = {"a": "0 9 1 3 *", "b": "0 7 1 5 *", "march": "0 8 1 6 *"}
+    ui = launch(*(task(name, when=Cron(when)) for name, when in hours.items()), today=True)
+    ui.wording = threads
+    return ui
+
+
+def test_the_first_search_matches_names_at_once_and_the_rest_from_another_thread(many, scheduler):
+    many.until(lambda: scheduler.is_started)
+    assert many.wording == []
+    many.browser.search.setText("march")
+    assert many.names() == ["march"]
+    many.expect(many.names, ["a", "march"])
+    many.browser.search.setText("may")
+    assert many.names() == ["b"]
+    assert len(many.wording) == 3
+    assert threading.main_thread() not in many.wording
+
+
+def test_a_search_does_not_say_that_nothing_matches_before_it_knows(many):
+    many.browser.search.setText("nowhere")
+    assert many.table._empty_text == "Searching…"
+    many.expect(lambda: many.table._empty_text, "No task here matches the search.")
+
+
+def test_the_first_sort_by_schedule_follows_once_the_words_are_there(many):
+    many.table.sortByColumn(Column.SCHEDULE, Qt.SortOrder.AscendingOrder)
+    many.expect(many.names, ["b", "march", "a"])
+    assert threading.main_thread() not in many.wording
+
+
+def test_after_a_search_what_changes_or_is_read_afresh_comes_with_its_words(many, scheduler, qtbot):
+    many.browser.search.setText("march")
+    scheduler.add(task("c", when=Cron("0 9 2 3 *")))
+    many.expect(many.names, ["a", "c", "march"])
+    with qtbot.waitSignal(many.application.catalog.loaded):
+        many.application.catalog.reload()
+    assert (many.names(), many.browser.model.awaits_words) == (["a", "c", "march"], False)
+    assert threading.main_thread() not in many.wording
 
 
 def test_the_window_and_its_scheduler_decode_each_task_once(launch, scheduler):

@@ -18,6 +18,7 @@ from runbell.model.zones import as_instant
 translate = QCoreApplication.translate
 
 _LONGEST_TEXT = 100
+_NUMBER = re.compile(r"[0-9]+")
 _MOST_WORDS = 20
 _DIGITS = re.compile(r"([0-9]{1,2}?)(?:(?:[:.]| ?h ?| )?([0-9]{2})(?:[:. ]([0-9]{2}))?)?")
 _ENGLISH_HALF = re.compile(r"(.*\d) ?([ap])\.? ?(?:m\.?)?")
@@ -34,6 +35,11 @@ def locale_time_format() -> TimeFormat:
     """By Qt, which follows the system's own settings on Windows and macOS."""
     locale = QLocale()
     return format_from_patterns(locale.timeFormat(_SHORT), locale.dateFormat(_SHORT))
+
+
+def naturally(text: str) -> str:
+    """A key that puts "job 2" before "job 10"."""
+    return _NUMBER.sub(lambda digits: digits[0].zfill(12), text.casefold())
 
 
 def write_time(at: time, *, seconds: bool = False) -> str:

@@ -114,7 +114,7 @@ class ReminderActions(QObject):
         return formatting.in_sentence(minute, self._clock.zone(), self._clock.now())
 
     def _on_loaded(self) -> None:
-        records = (entry.record for entry in self._catalog.entries.values())
+        records = (entry.record for entry in self._catalog.reminding())
         self._by_task = {each[0].id: each for each in with_reminders(records)}
         self.changed.emit()
 

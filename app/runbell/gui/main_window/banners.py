@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QPushButton, QSizePolicy, QSplitter, QWidget
 from runbell.gui import formatting
 from runbell.gui.backend import Backend
 from runbell.gui.scheduling import Scheduling
-from runbell.gui.tasks.catalog import Can, Catalog, Entry, Revision
+from runbell.gui.tasks.catalog import Can, Catalog, Entry, Group, Revision
 from runbell.gui.theme import DATABASE_UNDO_ICON, Tone
 from runbell.gui.widgets.actions import action
 from runbell.gui.widgets.labels import IconLabel, LineLabel, PlainLabel, embolden
@@ -112,7 +112,7 @@ class DateBanner(_Banner):
         catalog.revised.connect(self._on_revised)
 
     def _on_loaded(self) -> None:
-        entries = self._catalog.entries.values()
+        entries = self._catalog.in_group(Group.WAITING) + self._catalog.in_group(Group.PAUSED)
         self._waiting = {entry.id for entry in entries if awaits_date(entry.record)}
         self._read_cause()
 

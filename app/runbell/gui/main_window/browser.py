@@ -73,6 +73,7 @@ class Browser(QWidget):
         self._lay_out()
         self.sidebar.view_changed.connect(self._narrow)
         self.search.textChanged.connect(self._narrow)
+        self.model.completed.connect(self._on_narrowed)
         self.selection.changed.connect(self._show_details)
         self.table.horizontalHeader().sortIndicatorChanged.connect(self.table.show_current)
         for table in self.tables:
@@ -183,7 +184,12 @@ class Browser(QWidget):
 
     def _narrow(self) -> None:
         self.model.narrow(self.sidebar.view, self.search.text())
+        self._on_narrowed()
+
+    def _on_narrowed(self) -> None:
         unmatched = self.tr("No task here matches the search.")
+        if self.model.awaits_words:
+            unmatched = self.tr("Searching…")
         for table in self.tables:
             table.set_empty_text(unmatched if self.search.text() else self.tr("No tasks here."))
             table.show_current()

@@ -1,7 +1,6 @@
 """The window's copy of the tasks, kept up to date from the scheduler's events."""
 
 import logging
-import re
 from bisect import bisect_left, insort
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +17,7 @@ from zoneinfo import ZoneInfo
 from PySide6.QtCore import QObject, Signal
 
 from runbell.gui.backend import Backend
+from runbell.gui.formatting import naturally
 from runbell.gui.tasks.standings import Links, Standing, standings
 from runbell.gui.timers import single_shot
 from runbell.model.calendars.exclusions import NO_CALENDARS, Calendars
@@ -44,13 +44,12 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_SUMMARY = 1000
 _AWAY = (Hold.WORKER, Hold.SCHEDULER)
-_NUMBER = re.compile(r"[0-9]+")
 # Changes are gathered so that a busy scheduler costs ten repaints a second, not hundreds.
 _GATHER_MS = 100
 _MOST_AT_ONCE = 400
 _RETRY_MS = 5000
-# Long enough for the first rows to be painted, and too short for the user to have begun a search.
-_COMPLETE_AFTER_MS = 200
+# So many take a few milliseconds to put in words, which the window's thread can spare.
+_WORDED_AT_ONCE = 400
 
 
 class Column(IntEnum):
@@ -83,6 +82,7 @@ class Group(Enum):
 View = Group | str
 """What the sidebar offers: a group, or a tag."""
 
+_ONLY_ALL = (Group.ALL,)
 _GROUPS_OF_STATES = {TaskState.PAUSED: Group.PAUSED, TaskState.DONE: Group.DONE}
 
 
@@ -103,7 +103,7 @@ class Entry:
     # There is one for each task, and without slots it takes several times the memory.
     __slots__ = (
         *("id", "name", "record", "next_due", "undo_due", "next_start", "views", "can"),
-        *("has_plans", "standing", "name_key", "grouped_key", "last_key", "recent_key"),
+        *("has_plans", "standing", "name_key", "last_key", "recent_key"),
         *("_zone", "_schedule", "_schedule_key", "_searchable"),
     )
 
@@ -139,10 +139,9 @@ class Entry:
         self.standing: Standing | None = None
         """None if it is in no pipeline."""
         self.name_key = naturally(record.name)
-        self.grouped_key = self.name_key, self.id, 0
-        """Puts a pipeline's steps in order, where the first would stand by its name."""
         self.last_key = -happened(record.last).timestamp() if record.last else inf
-        self.recent_key = -sum(map(FAILURE_STATES.__contains__, progress.results))
+        results = progress.results
+        self.recent_key = -sum(map(FAILURE_STATES.__contains__, results)) if results else 0
         self._zone = zone
         self._schedule: str | None = None
         self._schedule_key: str | None = None
@@ -150,22 +149,24 @@ class Entry:
 
     def placed(self, standing: Standing | None) -> "Entry":
         entry = copy(self)
-        entry.place(standing)
+        entry.standing = standing
         return entry
 
-    def place(self, standing: Standing | None) -> None:
-        """Only before it is shown. After that, a change makes a new entry."""
-        self.standing = standing
-        self.grouped_key = (
-            (naturally(standing.first_name), standing.first_id, standing.place)
-            if standing
-            else (self.name_key, self.id, 0)
-        )
+    def put_in_words(self) -> None:
+        """Ahead of a search or a sort, which would otherwise do it on the window's thread."""
+        if self._schedule_key is None:
+            # Most rows are never shown, so the schedule is kept only in these two forms.
+            schedule = self._schedule or self._describe_schedule()
+            labels = (*task.tags, task.note) if (task := self.record.task) else ()
+            self._searchable = "\n".join((self.name, schedule, self.action, *labels)).casefold()
+            self._schedule_key = naturally(schedule)
 
-    def complete(self) -> "Entry":
-        """Work out its words now, so that no search or sort has to on the window's thread."""
-        _ = self.searchable, self.schedule_key
-        return self
+    @property
+    def grouped_key(self) -> tuple[str, int, int]:
+        """Puts a pipeline's steps in order, where the first would stand by its name."""
+        if standing := self.standing:
+            return standing.first_key, standing.first_id, standing.place
+        return self.name_key, self.id, 0
 
     @property
     def waiting_reason(self) -> str | None:
@@ -193,23 +194,20 @@ class Entry:
     @property
     def schedule(self) -> str:
         if self._schedule is None:
-            words = task.describe_schedule(self._zone) if (task := self.record.task) else ""
-            self._schedule = shortened(words, _LONGEST_SUMMARY)
+            self._schedule = self._describe_schedule()
         return self._schedule
 
     @property
     def searchable(self) -> str:
         if self._searchable is None:
-            labels = (*task.tags, task.note) if (task := self.record.task) else ()
-            words = self.name, self.schedule, self.action, *labels
-            self._searchable = "\n".join(words).casefold()
-        return self._searchable
+            self.put_in_words()
+        return self._searchable or ""
 
     @property
     def schedule_key(self) -> str:
         if self._schedule_key is None:
-            self._schedule_key = naturally(self.schedule)
-        return self._schedule_key
+            self.put_in_words()
+        return self._schedule_key or ""
 
     @property
     def expected(self) -> datetime | None:
@@ -225,8 +223,14 @@ class Entry:
 
     @property
     def next_key(self) -> float:
-        time = self.snooze_end or (self.standing and self.expected) or self.next_start
+        time = self.next_start
+        if self.standing or self.record.progress.reminder:
+            time = self.snooze_end or self.expected or time
         return time.timestamp() if time else inf
+
+    def _describe_schedule(self) -> str:
+        task = self.record.task
+        return shortened(task.describe_schedule(self._zone), _LONGEST_SUMMARY) if task else ""
 
 
 SORT_KEYS: dict[int, Callable[[Entry], Any]] = {
@@ -256,23 +260,21 @@ def _can(state: TaskState, has_runs: bool, has_trouble: bool, is_acknowledged: b
 
 
 def _views(record: TaskRecord, state: TaskState, needs_attention: bool) -> tuple[View, ...]:
-    views: list[View] = [Group.ALL]
-    if needs_attention:
-        views.append(Group.ATTENTION)
+    views: tuple[View, ...] = (Group.ALL, Group.ATTENTION) if needs_attention else _ONLY_ALL
     if record.open_runs:
-        views += {Group.RUNNING if run.started else Group.WAITING for run in record.open_runs}
+        views += tuple({Group.RUNNING if r.started else Group.WAITING for r in record.open_runs})
     # Whoever clears out what is done must not lose a reminder that is still to be answered.
-    is_unanswered = state is TaskState.DONE and record.progress.reminder
-    if not is_unanswered and (group := _GROUPS_OF_STATES.get(state)):
-        views.append(group)
+    group = _GROUPS_OF_STATES.get(state)
+    if group and not (group is Group.DONE and record.progress.reminder):
+        views += (group,)
     if record.task and record.task.tags:
-        views += dict.fromkeys(record.task.tags)
-    return tuple(views)
+        views += tuple(dict.fromkeys(record.task.tags))
+    return views
 
 
-def naturally(text: str) -> str:
-    """A key that puts "job 2" before "job 10"."""
-    return _NUMBER.sub(lambda digits: digits[0].zfill(12), text.casefold())
+def _put_in_words(entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        entry.put_in_words()
 
 
 Revision = tuple[Entry | None, Entry | None]
@@ -303,9 +305,19 @@ class TaskIndex:
         self.by_next_start = Ranking("next_start", (each for each in entries if each.next_start))
         self.counts = Counter[View](chain.from_iterable(entry.views for entry in entries))
         self.held_back = {entry.id: entry for entry in entries if entry.is_held_back}
-        self._links = Links()
-        for entry in entries:
-            self._links.add(entry.record)
+        self.reminding = {entry.id: entry for entry in entries if entry.record.progress.reminder}
+        self.has_words = self.is_being_worded = False
+        self._links = Links(entry.record for entry in entries)
+
+    @property
+    def has_pipelines(self) -> bool:
+        return bool(self._links)
+
+    def place_steps(self, zone: ZoneInfo, calendars: Calendars) -> None:
+        """Only before it is shown. After that, a change makes a new entry."""
+        followers = (self.by_id[record.id] for record in self._links.followers())
+        for entry, standing in self.in_pipelines(followers, zone, calendars):
+            entry.standing = standing
 
     def record(self, task_id: int) -> TaskRecord | None:
         """Safe from any thread."""
@@ -331,12 +343,15 @@ class TaskIndex:
             self.by_next_start.add(entry)
         if entry.is_held_back:
             self.held_back[entry.id] = entry
+        if entry.record.progress.reminder:
+            self.reminding[entry.id] = entry
 
     def remove(self, entry: Entry) -> None:
         self._links.remove(entry.record)
         del self.by_id[entry.id]
         self.by_name.remove(entry)
         self.held_back.pop(entry.id, None)
+        self.reminding.pop(entry.id, None)
         if entry.next_start:
             self.by_next_start.remove(entry)
         self.counts.subtract(entry.views)
@@ -349,6 +364,8 @@ class Catalog(QObject):
     """With a list of `Revision`."""
     changed = Signal()
     """Follows either of the above."""
+    worded = Signal()
+    """What `ask_for_words` began is done."""
     notices_posted = Signal(object)
 
     def __init__(self, backend: Backend, parent: QObject | None = None) -> None:
@@ -361,9 +378,9 @@ class Catalog(QObject):
         self._news = deque[Entry | Event]()
         self._announced = False
         self._loading = False
+        self._wants_words = False
         self._unsubscribe: Callable[[], None] | None = None
         self._gathering = single_shot(self, _GATHER_MS, self._take_news)
-        self._completing = single_shot(self, _COMPLETE_AFTER_MS, self._complete)
         self._retrying = single_shot(self, _RETRY_MS, self.reload)
         self.reload()
 
@@ -378,6 +395,25 @@ class Catalog(QObject):
     @property
     def counts(self) -> Counter[View]:
         return self._index.counts
+
+    @property
+    def has_pipelines(self) -> bool:
+        return self._index.has_pipelines
+
+    def ask_for_words(self) -> bool:
+        """Say whether the entries' words can be had without a wait. If not, `worded` follows.
+
+        They cost more than all else in an entry, so none is made until a search or a sort asks.
+        """
+        index, self._wants_words = self._index, True
+        if len(index.by_id) <= _WORDED_AT_ONCE:
+            index.has_words = True
+        if not (index.has_words or index.is_being_worded):
+            index.is_being_worded, entries = True, self.by_name.copy()
+            self._backend.call_apart(
+                self, lambda _: _put_in_words(entries), lambda _: self._on_worded(index)
+            )
+        return index.has_words
 
     def reload(self) -> None:
         self._loading = True
@@ -409,13 +445,23 @@ class Catalog(QObject):
         """The tasks with a run that waits for a condition, a lock or another machine."""
         return [entry for _, entry in sorted(self._index.held_back.items())]
 
+    def reminding(self) -> list[Entry]:
+        """The tasks with a reminder that is still to be answered, by name."""
+        return sorted(self._index.reminding.values(), key=attrgetter("name_key", "id"))
+
+    def in_group(self, group: Group) -> list[Entry]:
+        """By name."""
+        return [each for each in self.by_name if group in each.views] if self.counts[group] else []
+
     def _read_all(self, scheduler: Scheduler) -> TaskIndex:
         self._unsubscribe = self._unsubscribe or scheduler.subscribe(self._on_event)
         now, zone, records = self._clock.now(), self._clock.zone(), scheduler.tasks()
         self._calendars = scheduler.calendars.current()
         index = TaskIndex(Entry(record, now, zone, self._calendars) for record in records)
-        for entry, standing in index.in_pipelines(index.by_id.values(), zone, self._calendars):
-            entry.place(standing)
+        index.place_steps(zone, self._calendars)
+        if self._wants_words:
+            _put_in_words(index.by_id.values())
+            index.has_words = True
         scheduler.reuse_records(index.record)
         return index
 
@@ -425,11 +471,10 @@ class Catalog(QObject):
         self.loaded.emit()
         self.changed.emit()
         self._gathering.start()
-        self._completing.start()
 
-    def _complete(self) -> None:
-        entries = self.by_name.copy()
-        self._backend.call_apart(self, lambda _: [entry.complete() for entry in entries])
+    def _on_worded(self, index: TaskIndex) -> None:
+        index.has_words = True
+        self.worded.emit()
 
     def _on_failed(self, error: RunbellError) -> None:
         logger.warning("The tasks could not be read: %s", error)
@@ -439,7 +484,9 @@ class Catalog(QObject):
         """This runs on the subscription's thread."""
         if isinstance(event, TaskChanged):
             entry = Entry(event.record, self._clock.now(), self._clock.zone(), self._calendars)
-            self._news.append(entry.complete())
+            if self._wants_words:
+                entry.put_in_words()
+            self._news.append(entry)
         else:
             self._news.append(event)
         if not self._announced:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from runbell.gui.formatting import naturally
 from runbell.model.calendars.exclusions import Calendars
 from runbell.model.record import TaskRecord
 from runbell.model.triggers import Ending
@@ -19,8 +20,8 @@ _MOST_FOLLOWED_LIVE = 250
 @dataclass(frozen=True)
 class Standing:
     first_id: int
-    first_name: str
-    """Those of the pipeline's first step."""
+    first_key: str
+    """Those of the pipeline's first step. The key sorts it by name."""
     place: int
     depth: int
     is_followed: bool
@@ -42,9 +43,18 @@ class Standing:
 class Links:
     """The tasks by name, and which follow which."""
 
-    def __init__(self) -> None:
+    def __init__(self, records: Iterable[TaskRecord]) -> None:
         self._records: dict[str, TaskRecord] = {}
         self._followers = defaultdict[str, set[str]](set)
+        for record in records:
+            self.add(record)
+
+    def __bool__(self) -> bool:
+        """Whether any task follows another."""
+        return any(self._followers.values())
+
+    def followers(self) -> list[TaskRecord]:
+        return [self._records[name] for names in self._followers.values() for name in names]
 
     def add(self, record: TaskRecord) -> None:
         self._records[record.name] = record
@@ -102,10 +112,11 @@ def standings(
             expected.setdefault(each.task, each.starts)
     followed = {name for step in steps for name in step.after}
     awaited, first = following.awaited(), steps[0].record
+    first_key = naturally(first.name)
     plans = hash(tuple(_plans(step.record) for step in steps))
     return {
         step.record.id: Standing(
-            *(first.id, first.name, place, step.depth, step.name in followed),
+            *(first.id, first_key, place, step.depth, step.name in followed),
             only_on_failure=set(step.after.values()) == {Ending.FAILURE},
             expected=expected.get(step.name),
             waits_for=awaited.get(step.name, ()),

@@ -62,6 +62,9 @@ _FEWEST_LINES_IF_SCROLLING = 12
 class TaskModel(RowModel[Entry]):
     """It filters and sorts by itself: QSortFilterProxyModel takes over a second for 10,000 rows."""
 
+    completed = Signal()
+    """The rows that had to wait for the catalog's words are in place."""
+
     def __init__(self, catalog: Catalog, clock: Clock, parent: QObject | None = None) -> None:
         further = further_columns()
         titles = [
@@ -84,8 +87,11 @@ class TaskModel(RowModel[Entry]):
         self._is_grouping = True
         self._sort_key: Callable[[Entry], Any] = _first_name
         self._descending = False
+        self.awaits_words = False
+        """Until the catalog has its words, a search goes by names alone, as does the schedule."""
         catalog.loaded.connect(self._arrange)
         catalog.revised.connect(self._on_revised)
+        catalog.worded.connect(self._on_worded)
 
     def narrow(self, view: View, search: str) -> None:
         """Keep the tasks of `view` that hold every word of `search`."""
@@ -95,13 +101,11 @@ class TaskModel(RowModel[Entry]):
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         if column in self._sort_keys:
             self._column, self._descending = column, order is Qt.SortOrder.DescendingOrder
-            self.group(self._is_grouping)
+            self._arrange()
 
     def group(self, is_grouping: bool) -> None:
         """Keep each pipeline's steps in order: together if it sorts by name, and else in a tie."""
         self._is_grouping = is_grouping
-        is_by_first_name = is_grouping and self._column == Column.NAME
-        self._sort_key = _first_name if is_by_first_name else self._sort_keys[self._column]
         self._arrange()
 
     def key(self, row: Entry) -> int:
@@ -264,6 +268,11 @@ class TaskModel(RowModel[Entry]):
         aside = remark if is_remarked else formatting.ago(when, now)
         return Cell(style.words, style.icon, style.tone, aside)
 
+    def _on_worded(self) -> None:
+        if self.awaits_words:
+            self._arrange()
+            self.completed.emit()
+
     def _on_revised(self, revisions: list[Revision]) -> None:
         if len(revisions) > _FEW:
             self._arrange()
@@ -303,21 +312,31 @@ class TaskModel(RowModel[Entry]):
         view = self._view
         kept = [entry for entry in entries if view in entry.views]
         for word in self._words:
-            kept = [entry for entry in kept if word in entry.searchable]
+            if self.awaits_words:
+                kept = [entry for entry in kept if word in entry.name.casefold()]
+            else:
+                kept = [entry for entry in kept if word in entry.searchable]
         return kept
 
     def _arrange(self) -> None:
+        needs_words = bool(self._words) or self._column == Column.SCHEDULE
+        self.awaits_words = needs_words and not self._catalog.ask_for_words()
+        column = self._column
+        if self.awaits_words and column == Column.SCHEDULE:
+            column = Column.NAME
+        is_by_first_name = self._is_grouping and column == Column.NAME
+        self._sort_key = _first_name if is_by_first_name else self._sort_keys[column]
         rows = self._in_view(self._catalog.by_name)
-        if self._is_grouping:
+        if self._is_grouping and self._catalog.has_pipelines:
             rows.sort(key=attrgetter("grouped_key"))
-        if self._descending or self._column != Column.NAME:
+        if self._descending or column != Column.NAME:
             # Ties stay in order of name, whichever way it sorts.
             rows.sort(key=self._sort_key, reverse=self._descending)
         self.set_rows(rows)
 
 
 def _first_name(entry: Entry) -> str:
-    return entry.grouped_key[0]
+    return entry.standing.first_key if entry.standing else entry.name_key
 
 
 def _awaited(standing: Standing, most: int) -> str:

@@ -51,7 +51,7 @@ class Wording:
         self._zone = zone
         self._with_reminders = [
             (entry, reminder)
-            for entry in catalog.by_name
+            for entry in catalog.reminding()
             # That of a broken task cannot be answered.
             if (reminder := entry.record.progress.reminder) and entry.record.task
         ]
@@ -118,7 +118,7 @@ class Wording:
             yield Line("gaps", cell, RunsSince(None, start))
 
     def _first_of(self, group: Group, line: Callable[[Entry], Line]) -> Iterator[Line]:
-        return _few([entry for entry in self._catalog.by_name if group in entry.views], group, line)
+        return _few(self._catalog.in_group(group), group, line)
 
     def _reminders(self) -> Iterator[Line]:
         unanswered = [pair for pair in self._with_reminders if not pair[1].snoozed_until]
