@@ -94,9 +94,10 @@ class Engine:
         self._log_as_usual = log_in_the_background()
         _engines.add(self)
         self._subscriptions.rely_on_pokes(True)
-        self._thread.start()
         self._stop_listening = deployment.listen(self._thread.wake)
         self._services.start()
+        # Last, since its first turn looks at every task, and would hold up their start.
+        self._thread.start()
 
     @property
     def is_stalled(self) -> bool:

@@ -120,11 +120,16 @@ class TaskCache:
             self.ids_by_name[record.name] = record.id
         if known is None or known.task is not record.task:
             self.trigger_index.update(record.id, known.task if known else None, record.task)
-            self._expect(record)
+            if record.task and type(record.task.action) not in self._kinds:
+                self._expect(record, record.task)
         if record.task and isinstance(record.task.action, Sql) and record.task.is_one_off:
             self._services.note_pending(record)
         self.wake_times.update(record)
-        if known and not record.open_runs:
+        if known or record.open_runs:
+            self._follow_runs(known, record, by_us)
+
+    def _follow_runs(self, known: TaskRecord | None, record: TaskRecord, by_us: bool) -> None:
+        if not record.open_runs:
             self.conditions.forget(record.id)
             self.availability.tasks.discard(record.id)
         if known and known.open_runs and not by_us:
@@ -138,14 +143,8 @@ class TaskCache:
             if run.owner and not (by_us and run.owner == self._owner):
                 self._with_other_runs.add(record.id)
 
-    def _expect(self, record: TaskRecord) -> None:
-        task = record.task
-        if (
-            task
-            and type(task.action) not in self._kinds
-            and record.progress.next_due
-            and not task.queue
-        ):
+    def _expect(self, record: TaskRecord, task: Task) -> None:
+        if record.progress.next_due and not task.queue:
             self._kinds.add(type(task.action))
             self._services.expect(task.action)
 

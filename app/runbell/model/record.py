@@ -3,6 +3,7 @@
 from bisect import bisect, bisect_left
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct
 
@@ -24,6 +25,13 @@ RESULTS_KEPT = 10
 _IN_CODE = "code group "
 FAILING = "failing"
 """Among a task's `troubles`."""
+
+
+class _NoEntries(dict[str, Any]):
+    """For a default of `{}`, msgspec makes a new dict for each task. This one is shared."""
+
+
+_NO_ENTRIES = _NoEntries()
 
 
 def code_source(group: str) -> str:
@@ -210,13 +218,13 @@ class Progress(Struct, frozen=True, omit_defaults=True, gc=False, forbid_unknown
     """How its last ten records ended, oldest first."""
     created: datetime = EPOCH
     """With its id, this tells the task from any other, in any home."""
-    sights: dict[str, str] = {}
+    sights: dict[str, str] = _NO_ENTRIES
     """How each watched path was when it was last dealt with."""
-    resighted: dict[str, datetime] = {}
+    resighted: dict[str, datetime] = _NO_ENTRIES
     """When each was first looked at after the store was last restored."""
     files: FileProgress | None = None
     """Set once it has run for each file of a folder, or is to."""
-    failed_files: dict[str, datetime] = {}
+    failed_files: dict[str, datetime] = _NO_ENTRIES
     """The files whose runs have lately failed, with when. Another file's success mends none."""
     version: int = 1
     """Counts the task's definitions."""

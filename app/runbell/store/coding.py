@@ -31,6 +31,9 @@ NEEDS_NEWER = "This task needs a newer Runbell, and is left as it is."
 # How msgspec words an unknown field, enum value and tag.
 _UNKNOWN = re.compile(r"Object contains unknown field|Invalid (enum )?value")
 _NO_PROGRESS = Progress(added=EPOCH, position=EPOCH)
+_decode_task = json.Decoder(Task).decode
+_decode_progress = json.Decoder(Progress).decode
+_decode_run = json.Decoder(Run).decode
 # Their names, by the revision last seen. No two stores ever have the same one.
 _newer_calendars: dict[str, set[str]] = {}
 
@@ -69,18 +72,10 @@ def refuse_newer(changes: Iterable[Change]) -> None:
             )
 
 
-def read_record(
-    row: tuple[Any, ...], open_runs: Sequence[Run], held: TaskRecord | None = None
-) -> TaskRecord:
-    """If `held` is the same task at the same revision, the two share their task and progress."""
+def read_record(row: tuple[Any, ...], open_runs: Sequence[Run]) -> TaskRecord:
     task_id, name, revision, definition, stored_progress, run_count, last = row
     last = last and read_run(name, last)
-    task: Task | None
-    errors: list[Exception]
-    if held and held.task and held.revision == revision:
-        task, progress, errors = held.task, held.progress, []
-    else:
-        task, progress, errors = _read_task(definition, stored_progress)
+    task, progress, errors = _read_task(definition, stored_progress)
     runs = tuple(sorted(open_runs, key=run_number)) if open_runs else ()
     record = TaskRecord(task_id, name, revision, task, progress, run_count, runs, last)
     is_newer = type(last) is _PartlyRead or (runs and _PartlyRead in map(type, runs))
@@ -98,13 +93,13 @@ def _read_task(
     task, progress = None, _NO_PROGRESS
     errors: list[Exception] = []
     try:
-        progress = json.decode(stored_progress, type=Progress)
+        progress = _decode_progress(stored_progress)
         if progress.position == EPOCH:
             raise InputError("its place in time was lost")
     except (DecodeError, UnicodeError, InputError) as error:
         errors.append(error)
     try:
-        task = json.decode(definition, type=Task)
+        task = _decode_task(definition)
         task.check_triggers()
     except (DecodeError, UnicodeError, InputError) as error:
         errors.append(error)
@@ -121,7 +116,7 @@ def heeding_calendars(
     records: list[TaskRecord], revision: Callable[[], str], read: Callable[[], StoredCalendars]
 ) -> list[TaskRecord]:
     """Set aside the tasks whose calendars only a newer Runbell can read."""
-    if not any(record.task and record.task.calendar_names for record in records):
+    if not any(map(names_a_calendar, records)):
         return records
     newer = _newer_calendars.get(revision())
     if newer is None:
@@ -142,7 +137,7 @@ def _heeding(record: TaskRecord, newer: set[str]) -> TaskRecord:
 
 def read_run(task_name: str, details: bytes) -> Run:
     try:
-        run = json.decode(details, type=Run)
+        run = _decode_run(details)
     except ValidationError:
         known = _known_fields(Run, details)
         if "state" not in known:
@@ -200,8 +195,9 @@ def _read_calendar(name: str, details: bytes) -> CalendarRecord:
         return CalendarRecord(name, None, problem=problem, needs_newer=is_newer)
 
 
-def names_a_calendar(change: Change) -> bool:
-    return bool(change.record.task and change.record.task.calendar_names)
+def names_a_calendar(record: TaskRecord) -> bool:
+    task = record.task
+    return bool(task and (task.except_ or task.only) and task.calendar_names)
 
 
 def read_known(kind: type[S], stored: Iterable[bytes | Raw]) -> list[S]:

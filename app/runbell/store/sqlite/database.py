@@ -36,8 +36,10 @@ class Database:
         self.path = path
         # Threads queue here, because SQLite makes a blocked writer sleep and try again.
         self._writer = threading.Lock()
+        # The connection that was used last goes first: a write empties the caches of all others.
+        queue = {"poolclass": QueuePool, "max_overflow": -1, "pool_use_lifo": True}
         # A database in memory belongs to its connection, so there is only one.
-        pool = {"poolclass": QueuePool, "max_overflow": -1} if path else {"poolclass": StaticPool}
+        pool = queue if path else {"poolclass": StaticPool}
         self._engine = create_engine("sqlite://", creator=partial(_connect, path), **pool)
         weakref.finalize(self, _dispose, self._engine, self._writer)
         # SQLite keeps one table of locks for a process. A child that inherited even an idle

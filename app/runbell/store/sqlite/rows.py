@@ -49,6 +49,7 @@ _ADD_TASK = """
 # These take or give many rows at once. For each row that it is handed singly, the driver lets go
 # of Python's lock, and then waits for it behind the jobs.
 _ROWS_AT_ONCE = 64
+_REVISIONS = f"SELECT json_group_object(id, revision) FROM tasks WHERE {IS_KEPT}"
 _NEXT_REVISIONS = f"""
     SELECT json_group_object(id, revision + 1) FROM tasks WHERE {IS_KEPT} AND id IN {_LISTED}
 """
@@ -71,11 +72,28 @@ _read_revisions = json.Decoder(dict[int, int]).decode
 
 
 def read_records(
-    connection: Connection,
-    ids: Collection[int] | None,
-    held: Callable[[int], TaskRecord | None] | None = None,
-    *,
-    removed: bool = False,
+    connection: Connection, ids: Collection[int] | None, *, removed: bool = False
+) -> list[TaskRecord]:
+    return _heeding_calendars(connection, _records(connection, ids, removed=removed))
+
+
+def read_all_records(
+    connection: Connection, held: Callable[[int], TaskRecord | None]
+) -> list[TaskRecord]:
+    """Those that are `held` at their stored revision are not read again."""
+    revisions = _read_revisions(driver(connection).execute(_REVISIONS).fetchone()[0])
+    records = {
+        task_id: record
+        for task_id, revision in revisions.items()
+        if (record := held(task_id)) and record.revision == revision and not record.problem
+    }
+    if others := revisions.keys() - records.keys():
+        records |= {record.id: record for record in _records(connection, others)}
+    return _heeding_calendars(connection, [records[task_id] for task_id in sorted(records)])
+
+
+def _records(
+    connection: Connection, ids: Collection[int] | None, *, removed: bool = False
 ) -> list[TaskRecord]:
     where = f"NOT {IS_KEPT}" if removed else str(IS_KEPT)
     values = []
@@ -85,13 +103,12 @@ def read_records(
     for run in _runs(connection, f"WHERE {IS_OPEN} AND {where}", values):
         open_runs[run.task_id].append(run)
     rows = driver(connection).execute(f"{_TASKS} WHERE {where} ORDER BY tasks.id", values)
+    return [read_record(row, open_runs.get(row[0], ())) for row in rows]
+
+
+def _heeding_calendars(connection: Connection, records: list[TaskRecord]) -> list[TaskRecord]:
     return heeding_calendars(
-        [
-            read_record(row, open_runs.get(row[0], ()), held(row[0]) if held else None)
-            for row in rows
-        ],
-        lambda: calendar_rows.revision(connection),
-        lambda: calendar_rows.read(connection),
+        records, lambda: calendar_rows.revision(connection), lambda: calendar_rows.read(connection)
     )
 
 

@@ -139,8 +139,9 @@ class SqliteStore:
     ) -> set[int]:
         changes = writable(changes)
         with self._write(timeout) as connection:
-            is_current = planned_by in (None, calendar_rows.revision(connection))
-            outdated = () if is_current else {c.record.id for c in changes if names_a_calendar(c)}
+            outdated = {c.record.id for c in changes if names_a_calendar(c.record)}
+            if outdated and planned_by in (None, calendar_rows.revision(connection)):
+                outdated.clear()
             reserved = presence_rows.reserved(connection)
             written = rows.write_changes(connection, changes, reserved.union(outdated))
             touched = _touched(written)
@@ -156,7 +157,9 @@ class SqliteStore:
 
     def records(self, ids: Collection[int] | None = None) -> list[TaskRecord]:
         with self._database.read() as connection:
-            return rows.read_records(connection, ids, self._held if ids is None else None)
+            if ids is None and self._held:
+                return rows.read_all_records(connection, self._held)
+            return rows.read_records(connection, ids)
 
     def reuse_records(self, held: Callable[[int], TaskRecord | None]) -> None:
         self._held = held
