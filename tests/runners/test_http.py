@@ -1,8 +1,10 @@
+import gzip
 import json
 import logging
 import re
 import socket
 import ssl
+import zlib
 from itertools import repeat
 from urllib.parse import parse_qs, urlsplit
 
@@ -67,11 +69,58 @@ def test_a_failure_names_the_status_and_keeps_the_answer(perform, web):
     assert output.endswith("back soon")
 
 
-def test_an_endless_answer_is_cut(perform, web):
-    web.answers["/"] = (200, {}, repeat(b"x" * 65_536, 100_000))
+def test_only_the_start_of_a_long_answer_is_kept(perform, web):
+    web.answers["/"] = (200, {}, repeat(b"x" * 65_536, 30))
     run, output = perform(Http(web.url))
     assert (run.state, output.count("x")) == ("succeeded", 1_000_000)
-    assert output.endswith("[Runbell read only the first 1 MB of the answer]\n")
+    assert output.endswith("[Runbell kept only the first 1 MB of the answer]\n")
+
+
+def test_an_answer_that_breaks_off_after_what_is_kept_fails(perform, web):
+    web.answers["/"] = (200, {"Content-Length": "3000000"}, [b"x" * 2_000_000])
+    run, _ = perform(Http(web.url))
+    assert run.state == "failed"
+    assert run.reason.startswith(f"The exchange with {web.address} broke off")
+
+
+def test_an_endless_answer_times_out(perform, web):
+    web.answers["/"] = (200, {}, repeat(b"x" * 65_536))
+    assert perform(Http(web.url), timeout=seconds(0.2))[0].state == "timed_out"
+
+
+PAGE = b"<p>Open</p>" * 200_000
+PACKED = {
+    "gzip": ("gzip", gzip.compress(PAGE)),
+    "two gzip streams": ("GZIP", gzip.compress(PAGE[:5]) + gzip.compress(PAGE[5:])),
+    "deflate": ("deflate", zlib.compress(PAGE)),
+    "deflate with no header": ("deflate", zlib.compress(PAGE, wbits=-15)),
+}
+
+
+@pytest.mark.parametrize("kind", PACKED)
+def test_a_compressed_answer_succeeds_only_if_it_is_whole(perform, web, kind):
+    encoding, data = PACKED[kind]
+    web.answers["/"] = (200, {"Content-Encoding": encoding}, [data])
+    run, output = perform(Http(web.url))
+    assert (run.state, output.count("Open")) == ("succeeded", 90_909)
+    web.answers["/"] = (200, {"Content-Encoding": encoding}, [data[:-3]])
+    run, _ = perform(Http(web.url), "cut")
+    assert run.state == "failed"
+    assert run.reason.endswith("broke off: its compressed answer is not complete.")
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (b"", "The answer was 200 OK."),
+        (gzip.compress(b"Open", mtime=0) + b"\r\n", "The answer was 200 OK."),
+        (gzip.compress(b"Open", mtime=0)[:-8] + bytes(8), "its compressed answer is damaged."),
+    ],
+    ids=["empty", "padded", "wrong checksum"],
+)
+def test_only_damage_fails_a_compressed_answer(perform, web, body, reason):
+    web.answers["/"] = (200, {"Content-Encoding": "gzip"}, [body])
+    assert perform(Http(web.url))[0].reason.endswith(reason)
 
 
 def test_a_closed_port_is_named(perform):

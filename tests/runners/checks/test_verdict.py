@@ -1,4 +1,3 @@
-import itertools
 import random
 import threading
 from datetime import timedelta
@@ -121,9 +120,9 @@ def test_the_whole_of_an_answer_is_checked_but_not_its_status(perform, web):
     )
 
 
-def test_an_endless_answer_is_read_only_until_its_checks_are_settled(perform, web):
-    web.answers["/"] = (200, {}, itertools.repeat(b"ready\n" * 10_000))
-    assert perform(Http(web.url), must_print="^ready$")[0].state == "succeeded"
+def test_an_answer_that_breaks_off_fails_though_its_checks_have_passed(perform, web):
+    web.answers["/"] = (200, {"Content-Length": "4000000"}, [b"ready\n" * 500_000])
+    assert "broke off" in perform(Http(web.url), must_print="^ready$")[0].reason
 
 
 @pytest.mark.parametrize("charset", ["iso-8859-1", "utf-16"])

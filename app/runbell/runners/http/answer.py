@@ -1,4 +1,4 @@
-"""Keep the start of an answer as output, and take values from it if it is a JSON object."""
+"""Read an answer to its end, keep its start as output, and take values from a JSON object."""
 
 import codecs
 import json
@@ -8,6 +8,7 @@ import msgspec
 
 from runbell.model.values import Values, all_left_out
 from runbell.runners.capture import Capture
+from runbell.runners.http.body import body_of
 from runbell.runners.job import Job
 
 _LONGEST_KEPT = 1_000_000
@@ -18,22 +19,18 @@ _BEFORE_JSON = codecs.BOM_UTF8 + b" \t\r\n"
 async def take_answer(response: httpx.Response, job: Job, output: Capture) -> Values | None:
     size, body, gives_values = 0, bytearray(), job.is_followed
     as_text = None
-    async for data in response.aiter_bytes():
+    async for data in body_of(response):
         if output.is_read:
             as_text = as_text or _decoder(response.encoding or "utf-8", data)
             output.check(as_text.decode(data).encode(errors="replace") if as_text else data)
         if size <= _LONGEST_KEPT:
             output.record(data[: _LONGEST_KEPT - size])
+            if size + len(data) > _LONGEST_KEPT:
+                output.break_off("[Runbell kept only the first 1 MB of the answer]")
         size += len(data)
         if gives_values and size - len(data) <= _LONGEST_FOR_VALUES:
             body += data if body else data.lstrip(_BEFORE_JSON)
             gives_values = not body or body.startswith(b"{")
-        if size > (_LONGEST_FOR_VALUES if gives_values else _LONGEST_KEPT) and not output.is_read:
-            break
-    if size > _LONGEST_KEPT:
-        is_searched = job.task.must_print or job.task.must_not_print
-        verb = "kept" if gives_values or is_searched else "read"
-        output.break_off(f"[Runbell {verb} only the first 1 MB of the answer]")
     if not (gives_values and body):
         return None
     if size > _LONGEST_FOR_VALUES:

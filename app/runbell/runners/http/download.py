@@ -11,6 +11,7 @@ from runbell.model.actions import Http
 from runbell.model.durations import describe_duration
 from runbell.model.errors import InputError, RunbellError
 from runbell.model.wording import sentence, shortened
+from runbell.runners.http.body import body_of
 from runbell.runners.http.proxies import ProxyingTransport
 from runbell.runners.http.runner import (
     MOST_REDIRECTS,
@@ -60,7 +61,7 @@ async def _body(response: httpx.Response, most_bytes: int) -> bytes:
         status = f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
         raise RunbellError(f"The address answered {status.strip()}.")
     body = bytearray()
-    async for data in response.aiter_bytes():
+    async for data in body_of(response):
         body += data
         if len(body) >= most_bytes:
             break

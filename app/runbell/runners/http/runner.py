@@ -47,7 +47,6 @@ _HARMLESS_HEADERS = frozenset(
 
 _JSON = "application/json"
 _FORM_BODY = re.compile(r"[^\s=&]+=[^\s&]*(?:&[^\s=&]+=[^\s&]*)*")
-# Uncompressed, so that the limit on what is read also limits memory.
 _USUAL_HEADERS = {"Accept": "*/*", "Accept-Encoding": "identity", "User-Agent": "Runbell"}
 
 
