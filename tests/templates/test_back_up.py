@@ -155,10 +155,54 @@ def test_a_file_that_shrinks_is_read_again_and_one_that_goes_is_no_failure(sourc
     assert done.told.startswith("Saved")
 
 
-def test_a_file_that_keeps_changing_is_told_of(source, to, meanwhile):
+def test_a_file_that_only_grows_is_packed_as_far_as_it_went(source, to, meanwhile):
     with (source / "letter.txt").open("ab", 0) as letter:
         meanwhile(lambda: letter.write(b"!"))
-        assert BackUp(str(source), str(to)).perform("task").told.startswith("1 file kept changing")
+        assert packed(back(source, to)) == {"Documents/letter.txt": b"Dear Ann"}
+
+
+def test_a_file_that_keeps_changing_fails_the_run_and_the_last_whole_backup_stays(
+    source, to, monkeypatch, capsys
+):
+    def rewriting(self, data):
+        if data.startswith(b"Dear"):
+            (source / "letter.txt").write_text(f"Dear {len(data)} {data.decode()}")
+        return write(self, data)
+
+    (source / "plan.txt").write_text("Sell it")
+    (source / "photo").write_bytes(bytes(1000))
+    whole, write = back(source, to, keep=1), back_up._Packer._write
+    with monkeypatch.context() as patch:
+        patch.setattr(back_up._Packer, "_write", rewriting)
+        for _ in range(2):
+            with pytest.raises(RunbellError, match="1 file kept changing, and may be damaged"):
+                back(source, to, keep=1)
+    assert f"Changed while it was read: {source / 'letter.txt'}" in capsys.readouterr().out
+    [doubtful] = set(made_in(to)) - {whole}
+    assert (whole.exists(), packed(doubtful)["Documents/plan.txt"]) == (True, b"Sell it")
+    assert [back(source, to, keep=1)] == made_in(to)
+
+
+def test_what_is_renamed_before_it_is_read_is_packed_under_its_new_name(source, to, meanwhile):
+    (photos := source / "photos").mkdir()
+    (photos / "cat").write_text("Tom")
+    meanwhile(lambda: photos.rename(source / "album"))
+    assert packed(back(source, to))["Documents/album/cat"] == b"Tom"
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("leaves_a_mount_point", [False, True])
+def test_a_folder_that_goes_away_meanwhile_gives_no_backup(
+    source, to, meanwhile, leaves_a_mount_point
+):
+    (source / "plan.txt").write_text("Sell it")
+    good = back(source, to, keep=1)
+    meanwhile(
+        lambda: source.rename(to.with_name("away")) and leaves_a_mount_point and source.mkdir()
+    )
+    with pytest.raises(RunbellError, match="went away while it was read"):
+        back(source, to, keep=1)
+    assert made_in(to) == [good]
 
 
 def test_an_unreadable_file_fails_the_backup(source, to, meanwhile, capsys):

@@ -7,7 +7,8 @@ import stat
 import sys
 import tarfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import BinaryIO
@@ -84,12 +85,16 @@ class BackUp(BuiltInJob, frozen=True):
                     "Is its drive connected?"
                 )
             _prove(draft, packer.digest.digest())
-            archive = series.add(draft, title, ".tar.gz", packer.content_size)
+            is_whole = not packer.changing
+            archive = series.add(draft, title, ".tar.gz", packer.content_size, is_whole=is_whole)
             series.remove_old(self.keep)
+        if not is_whole:
+            raise RunbellError(
+                f"{counted(packer.changing, 'file')} kept changing, and may be damaged in the "
+                f"backup. Close or leave out what the output names. The rest is saved in {archive}."
+            )
         size = describe_size(archive.stat().st_size)
         told = f"Saved and checked {archive} ({counted(packer.files, 'file')}, {size})."
-        if packer.changing:
-            told = f"{counted(packer.changing, 'file')} kept changing, and may not be whole. {told}"
         return Done(archive, told)
 
 
@@ -104,20 +109,26 @@ class _Packer:
     ) -> None:
         self.digest = hashlib.sha256()
         self.files = self.content_size = self.unreadable = self.changing = 0
+        self._gone = 0
         self._output = output
         self._patterns = [pattern.replace(os.sep, "/").strip("/") for pattern in patterns]
         self._backups_in = backups_in
         self._linked: dict[tuple[int, int], str] = {}
 
     def pack(self, folder: Path, title: str) -> None:
-        waiting = [(folder, title)]
+        began_as = folder.stat()
+        waiting = [iter([(folder, title)])]
         while waiting:
-            path, name = waiting.pop()
+            if not (entry := next(waiting[-1], None)):
+                waiting.pop()
+                continue
+            path, name = entry
             try:
                 inside = self._add(path, name)
             except _UnwritableError:
                 raise
             except FileNotFoundError:
+                self._gone += 1
                 print(f"Gone before it was read: {printable(str(path))}")
             except OSError as error:
                 if isinstance(error, PermissionError) and _belongs_to_the_system(path):
@@ -126,9 +137,31 @@ class _Packer:
                 self.unreadable += 1
                 print(f"Cannot be read: {printable(str(path))} ({error.strerror})")
             else:
-                named = ((path / each, f"{name}/{each}") for each in sorted(inside, reverse=True))
-                waiting += (pair for pair in named if not self._is_left_out(pair[1]))
+                if inside:
+                    waiting.append(self._entries(path, name, inside))
+        if self._gone and not (folder.exists() and os.path.samestat(folder.stat(), began_as)):
+            raise RunbellError(
+                f"No backup was made, since {folder} went away while it was read. "
+                "Is its drive connected?"
+            )
         self._write(bytes(2 * tarfile.BLOCKSIZE))
+
+    def _entries(self, folder: Path, name: str, inside: set[str]) -> Iterator[tuple[Path, str]]:
+        """What was listed in a folder, and then whatever may be there under a new name."""
+
+        def wanted(names: set[str]) -> Iterator[tuple[Path, str]]:
+            named = ((folder / each, f"{name}/{each}") for each in sorted(names))
+            return (pair for pair in named if not self._is_left_out(pair[1]))
+
+        gone_before = self._gone
+        yield from wanted(inside)
+        if self._gone > gone_before:
+            with suppress(OSError):
+                yield from wanted(self._names_in(folder) - inside)
+
+    def _names_in(self, folder: Path) -> set[str]:
+        inside = set(os.listdir(folder))  # noqa: PTH208
+        return inside - {OWN_FOLDER, *self._backups_in(folder)} if OWN_FOLDER in inside else inside
 
     def _is_left_out(self, name: str) -> bool:
         within, last = name.partition("/")[2], name.rpartition("/")[2]
@@ -140,10 +173,8 @@ class _Packer:
         if _is_link(found):
             self._write_header(name, found, tarfile.SYMTYPE, str(path.readlink()))
         elif stat.S_ISDIR(found.st_mode):
-            inside = set(os.listdir(path))  # noqa: PTH208
+            inside = self._names_in(path)
             self._write_header(name, found, tarfile.DIRTYPE)
-            if OWN_FOLDER in inside:
-                inside -= {OWN_FOLDER, *self._backups_in(path)}
             return inside
         elif not stat.S_ISREG(found.st_mode):
             print(f"Left out, since it is a pipe, a socket or a device: {printable(str(path))}")
@@ -166,19 +197,22 @@ class _Packer:
         self.content_size += found.st_size
 
     def _copy(self, file: BinaryIO, name: str) -> bool:
-        """Whether it has stayed the same meanwhile."""
+        """Whether the copy is what the file held at one moment."""
         before = os.fstat(file.fileno())
         file.seek(0)
         self._write_header(name, before, tarfile.REGTYPE)
-        left, is_whole = before.st_size, True
+        left, is_whole, checksum = before.st_size, True, 0
         while left:
             piece = file.read(min(left, _PIECE))
             is_whole &= bool(piece)
+            checksum = zlib.crc32(piece, checksum)
             # The header has promised this many bytes.
             left -= self._write(piece or bytes(min(left, _PIECE)))
         self._write(bytes(-before.st_size % tarfile.BLOCKSIZE))
         now = os.fstat(file.fileno())
-        return is_whole and (now.st_size, now.st_mtime_ns) == (before.st_size, before.st_mtime_ns)
+        is_unchanged = (now.st_size, now.st_mtime_ns) == (before.st_size, before.st_mtime_ns)
+        # A log only grows, so what was read of it is still there.
+        return is_whole and (is_unchanged or _checksum_of_start(file, before.st_size) == checksum)
 
     def _write_header(self, name: str, found: os.stat_result, kind: bytes, link: str = "") -> None:
         header = tarfile.TarInfo(name)
@@ -197,6 +231,14 @@ class _Packer:
 
 class _UnwritableError(OSError):
     """The fault is the archive's, and not that of the file which was being read."""
+
+
+def _checksum_of_start(file: BinaryIO, length: int) -> int:
+    file.seek(0)
+    checksum = 0
+    while piece := file.read(min(length, _PIECE)):
+        checksum, length = zlib.crc32(piece, checksum), length - len(piece)
+    return checksum
 
 
 def _belongs_to_the_system(path: Path) -> bool:

@@ -30,6 +30,8 @@ class Backup(msgspec.Struct, frozen=True):
     sha256: str
     content_size: int
     """Before it was compressed."""
+    is_whole: bool = True
+    """False if a file in it may be damaged, because that kept changing."""
 
 
 class _List(msgspec.Struct, frozen=True):
@@ -46,7 +48,9 @@ class Series:
         self._key = _digest(f"{owner} {source}")
         self._list = destination.own_folder / f"{self._key}.json"
 
-    def add(self, draft: Path, title: str, ending: str, content_size: int) -> Path:
+    def add(
+        self, draft: Path, title: str, ending: str, content_size: int, *, is_whole: bool = True
+    ) -> Path:
         """Give a proved draft its name. A kill in between leaves a listed name, and no file."""
         title = cut_to(_UNSAFE_IN_A_NAME.sub("_", title).lstrip("-. "), _LONGEST_TITLE)
         stem = f"{title or 'backup'}-{self._key[:4]}-{datetime.now().astimezone():%Y-%m-%d-%H%M%S}"
@@ -54,7 +58,7 @@ class Series:
         names = self._destination.free_names(stem, ending)
         while True:
             name = next(names)
-            self._write([*earlier, Backup(name, *facts)])
+            self._write([*earlier, Backup(name, *facts, is_whole)])
             if self._destination.take(draft, name):
                 return self._destination.folder / name
 
@@ -65,6 +69,9 @@ class Series:
             # A source that has lost most of its data must not push out the last backup to hold it.
             if backup.content_size > 2 * max(each.content_size for each in kept):
                 print(f"Kept {backup.name} too, since it holds over twice as much as any later.")
+                kept.insert(0, backup)
+            elif backup.is_whole and not any(each.is_whole for each in kept):
+                print(f"Kept {backup.name} too, since it is the last in which every file is whole.")
                 kept.insert(0, backup)
             else:
                 self._remove(backup)
