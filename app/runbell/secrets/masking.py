@@ -10,6 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import quote, quote_plus, unquote
 
+from runbell.model.encodings import OLDER_ENCODINGS
 from runbell.model.errors import SecretError
 from runbell.model.secrets import REFERENCE, passwords_in
 from runbell.secrets.vault import Vault
@@ -24,6 +25,7 @@ _SHORTEST_PART = 12
 # Enough for a private key. Each line makes all of the output slower to search.
 _MOST_LINES = 100
 _SHORTEST_IN_BASE64 = 4
+_FEWEST_LETTERS_LEFT = 4
 # Base64 is cut into lines of 60, 64 or 76 characters, and a secret may lie across the cut.
 _WRAPPED_LINE = 60
 _WRAP = rb"(?<=[\w+/-]{%d}[\r\n])(?:(?<=\r)\n)?" % _WRAPPED_LINE
@@ -72,15 +74,14 @@ class Masking:
 
     def hide(self, *texts: str) -> None:
         """Mask these texts, of which one at least is not empty, from now on."""
-        # With no NUL at its end, a Latin text is found in either order of bytes.
-        wide = (text.strip().encode("utf-16-le").rstrip(b"\0") for text in texts)
-        self._forms.update(filter(None, wide))
+        self._forms.update(form for text in texts for form in _in_other_encodings(text.strip()))
         self._add(form for text in texts for form in (*_spellings(text), *_in_base64(text)))
 
     def hide_with_parts(self, *values: str) -> None:
         """Programs and servers repeat only the part that they use, which gives a secret away."""
         values = (*values, *(part for value in values for part in _credentials(value.strip())))
-        pieces = (piece for value in values for piece in _long_pieces(value.strip()))
+        pieces = [piece for value in values for piece in _long_pieces(value.strip())]
+        self._forms.update(form for piece in pieces for form in _in_other_encodings(piece))
         self._add(form for piece in pieces for form in _spellings(piece))
         self.hide(*values)
 
@@ -168,6 +169,26 @@ def _spellings(text: str) -> set[str]:
     in_url = {quote(text, safe=""), quote(text), quote_plus(text)}
     in_code = {repr(text)[1:-1], repr(text.encode())[2:-1], text.replace("'", "''")}
     return {text, text.strip(), html.escape(text), *in_url, *in_json, *in_code, *_in_shell(text)}
+
+
+def _in_other_encodings(text: str) -> Iterator[bytes]:
+    # With no NUL at its end, a Latin text is found in either order of bytes.
+    if wide := text.encode("utf-16-le").rstrip(b"\0"):
+        yield wide
+    if text.isascii():
+        return
+    if max(text) > "\xff":
+        yield text.encode("utf-16-be")
+    # A letter that an encoding lacks becomes "?". A row of those alone gives nothing away.
+    is_still_readable = sum(map(str.isascii, text)) >= _FEWEST_LETTERS_LEFT
+    for encoding in OLDER_ENCODINGS:
+        data = text.encode(encoding, "replace")
+        if is_still_readable or data.count(b"?") == text.count("?"):
+            yield data
+            # As it is in a value, and in a line that a reason quotes.
+            yield data.decode(errors="surrogateescape").encode(errors="backslashreplace")
+            if is_still_readable:
+                yield data.decode(errors="replace").encode()
 
 
 def _in_shell(text: str) -> Iterator[str]:

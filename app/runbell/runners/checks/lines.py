@@ -11,6 +11,7 @@ from concurrent.futures import Future, wait
 from functools import partial
 from typing import NamedTuple
 
+from runbell.model.encodings import OLDER_ENCODINGS
 from runbell.model.patterns import Pattern, compile_pattern
 from runbell.model.wording import shortened
 from runbell.runners.capture import without_escapes
@@ -25,10 +26,6 @@ _RETURNS = re.compile("\r+\n?")
 # No pattern takes long over so few bytes.
 _QUICKLY_SEARCHED = 4096
 _SECONDS_AFTER_A_STOP = 1
-_OLDER_ENCODINGS = (
-    *(f"cp{number}" for number in (*range(1250, 1259), 850, 852, 866, 874, 932, 949, 950)),
-    *("iso8859-2", "koi8-u", "euc-jp", "gbk"),
-)
 
 _Decode = Callable[[bytes], str]
 
@@ -77,7 +74,7 @@ class _Window(NamedTuple):
                 yield self._replace(decode=partial(_as_utf_16, *way)), foreign
         # A cut may leave a part of a character at either end.
         inner = _as_utf_8(self.data)[0 if self.is_first else 3 : None if self.is_last else -1]
-        for encoding in _OLDER_ENCODINGS if "\ufffd" in inner else ():
+        for encoding in OLDER_ENCODINGS if "\ufffd" in inner else ():
             if fitting := [p for p in foreign if not p.encode(encoding, "ignore").isascii()]:
                 yield self._replace(decode=partial(_as_older, encoding)), fitting
 
