@@ -48,9 +48,9 @@ def test_add_says_where_a_typed_credential_went(cli):
     assert "abc" not in added.out + cli("show job").out
 
 
-def test_a_secret_in_the_wrong_place_is_remarked_on(cli):
-    added = cli("add job --every 1h --env PGPASSWORD=abc --shell 'echo ${secret:key}'")
-    assert 'is now the secret "PGPASSWORD"' in added.out
+def test_a_secret_in_the_wrong_place_is_refused(cli):
+    added = cli("add job --every 1h --shell 'echo ${secret:key}'")
+    assert added.status == 2
     assert "not filled in on a command line" in added.err
 
 

@@ -9,6 +9,8 @@ from runbell.model.references import RUN_REFERENCE
 from runbell.model.wording import shortened
 
 REFERENCE = re.compile(r"\$\{secret:([^{}]*)\}")
+NAMING_REFERENCE = re.compile(r"\$\{secret:(?!\d+\})\w[\w.-]*\}")
+"""Unlike a shell's own ${secret:-none} and ${secret:4}."""
 ANY_REFERENCE = re.compile(rf"\$\{{secret:[^{{}}]*\}}|{RUN_REFERENCE.pattern}")
 """To a secret, a value or the due time. None of them is a typed password."""
 LONGEST_SECRET = 65_536

@@ -9,6 +9,7 @@ from runbell.model.actions import Command, Shell
 from runbell.model.errors import InputError
 from runbell.model.references import RUN_REFERENCE, key_of, keys_in
 from runbell.model.run import Run
+from runbell.model.secrets import NAMING_REFERENCE
 from runbell.model.values import VARIABLE_PREFIX, MissingValueError, Received, variable_name
 from runbell.runners.inspection import Sight
 
@@ -87,7 +88,7 @@ def _check_uses(line: str, has_its_own: set[str], values: Received) -> None:
 
 
 def check_line(action: Command | Shell) -> None:
-    """Raise InputError if it expects a value to be put into its command line, or its folder."""
+    """Raise InputError if it expects a value or a secret to be filled in where none is."""
     if RUN_REFERENCE.search(action.cwd or ""):
         raise InputError(
             "Values are not filled in in a task's folder. Have the command change to the folder, "
@@ -99,6 +100,23 @@ def check_line(action: Command | Shell) -> None:
             raise InputError(_why_not_filled(reference, action)).at(field)
     if problem := pasted_by_cmd(action):
         raise InputError(problem).at(field)
+    if found := NAMING_REFERENCE.search(line):
+        raise InputError(
+            f"{found[0]} is not filled in on a command line, where other users could read it. "
+            f"Add --env 'KEY={found[0]}', and have the command use that variable."
+        ).at(field)
+    if action.input and (reference := _reference_in(action.input, action)):
+        raise InputError(
+            f"{reference} is not filled in in a command's input. "
+            f"Add --env 'KEY={reference}', and have the command use that variable."
+        ).at("input")
+
+
+def _reference_in(text: str, action: Command | Shell) -> str | None:
+    """The text may be a script, with variables of its own."""
+    found = (each for each in RUN_REFERENCE.findall(text) if each != "${due}")
+    meant = (each for each in found if not _is_the_shells_own(each, text, action))
+    return next(iter(NAMING_REFERENCE.findall(text)), None) or next(meant, None)
 
 
 def pasted_by_cmd(action: Command | Shell) -> str | None:

@@ -15,6 +15,7 @@ from runbell.model.references import (
     needs_filling,
     with_stand_ins,
 )
+from runbell.model.secrets import NAMING_REFERENCE
 from runbell.model.values import Received
 from runbell.model.zones import local_zone
 
@@ -55,8 +56,13 @@ def check_places(action: Sql) -> None:
         raise InputError(
             "Values are not filled in in a database's URL. Give each database a task of its own."
         ).at("url")
+    for value in action.params.values():
+        if isinstance(value, str) and NAMING_REFERENCE.fullmatch(value):
+            raise _misplaced_secret(value).at("params")
     if "${" not in action.text:
         return
+    if secret := NAMING_REFERENCE.search(action.text):
+        raise _misplaced_secret(secret[0]).at("text")
     text = _SENTENCE_OR_QUOTED.sub(
         lambda found: found[0].replace("${due}", "") if found["sentence"] else found[0], action.text
     )
@@ -66,6 +72,13 @@ def check_places(action: Sql) -> None:
             f"{found[0]} is not filled in in SQL, where text could be obeyed. Write :{name} there "
             f"with no quotes, and add --param '{name}={found[0]}'."
         ).at("text")
+
+
+def _misplaced_secret(reference: str) -> InputError:
+    return InputError(
+        f"{reference} is not filled in in SQL or its parameters. Only the database's URL can "
+        "refer to a secret. To send one to the database, use a command or a Python call."
+    )
 
 
 def _any_value(name: str, sql: str) -> str | None:
