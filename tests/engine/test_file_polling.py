@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
-from runbell import After, Command, MainsPower, Watch
+from runbell import After, Call, Command, MainsPower, Watch
 from runbell.model.downtime import Cause, Presence
 from runbell.model.message import worded
 from runbell.model.values import Received
@@ -257,6 +257,14 @@ def test_a_namesake_gets_a_run_once_the_job_is_known_to_write_none(sim, inbox):
     during_run_of(sim, inbox, "b.pdf", "b.txt")
     assert handled(sim) == ["earlier.pdf", "a.pdf", "a.txt", "b.pdf", "b.txt"]
     assert sim.told() == []
+
+
+@pytest.mark.parametrize("other", ["a.pdf", "a.txt"])
+def test_a_move_writes_no_result_so_even_its_first_run_costs_no_file(sim, inbox, other):
+    move = Call("runbell:move_file", kwargs={"to": str(inbox.parent)})
+    watching(sim, inbox, action=move, takes=5)
+    during_run_of(sim, inbox, "a.pdf", other)
+    assert (handled(sim), sim.told()) == (["a.pdf", other], [])
 
 
 def test_each_skipped_namesake_is_told_of_if_only_some_runs_have_one(sim, inbox):

@@ -210,7 +210,13 @@ class FilePolling:
         runs = [run for step in steps for run in self._writer.store.runs(step.id, _RUNS_READ)]
         running = [run for step in steps for run in step.running if run not in runs]
         in_folder = ChainMap(found, self._handled)
-        return RecentWork([*runs, *running], self._writer.clock.now(), self._depths, in_folder)
+        without_results = {
+            (step.id, step.version)
+            for step in steps
+            if step.task and not step.task.action.may_write_results
+        }
+        now = self._writer.clock.now()
+        return RecentWork([*runs, *running], now, self._depths, in_folder, without_results)
 
     def _withdraw(self, draft: Draft) -> _Notes:
         """Close the waiting runs whose files are no longer what they were."""

@@ -69,6 +69,11 @@ class BaseAction(
         return None
 
     @property
+    def may_write_results(self) -> bool:
+        """Whether it could change the watched file that it is given, or write another beside it."""
+        return True
+
+    @property
     def own_folder(self) -> str | None:
         """The task's folder, from which a relative path in its checks counts."""
         return None
@@ -401,6 +406,10 @@ class Call(BaseAction, frozen=True, tag="call", gc=True):
         return self.is_built_in
 
     @property
+    def may_write_results(self) -> bool:
+        return self.function != BuiltIn.MOVE_FILE
+
+    @property
     def secret_names(self) -> list[str]:
         is_dump = self.function == BuiltIn.DUMP_DATABASE
         return names_in([str(self.kwargs.get("database"))]) if is_dump else []
@@ -430,6 +439,10 @@ class Remind(BaseAction, frozen=True, tag="remind"):
 
     def summary(self) -> str:
         return self.text
+
+    @property
+    def may_write_results(self) -> bool:
+        return False
 
     def why_no_check(self, name: str) -> str:
         return "A reminder only shows its text, so there is nothing to check."

@@ -34,6 +34,9 @@ _WORD = re.compile(r"[^\W_]+")
 # As scanners, browsers and file managers name the next file: "a (1)", "a_002", "a - Copy".
 _NUMBERING = re.compile(r"(?:[\W\d_]|copy(?: of)?)+", re.IGNORECASE)
 
+Step = tuple[int, int | None]
+"""A task's id, and the version of the definition that it ran."""
+
 
 class Authorship(NamedTuple):
     result_of: str | None = None
@@ -52,8 +55,7 @@ class _Work(NamedTuple):
     file: str
     started: int
     ended: int
-    step: tuple[int, int | None]
-    """Its task's id, and the version of the definition that it ran."""
+    step: Step
     has_succeeded: bool
 
     def was_going_at(self, time: int) -> bool:
@@ -69,6 +71,7 @@ class RecentWork:
         now: datetime,
         depths: Mapping[str, int],
         in_folder: Mapping[str, FileState],
+        without_results: Collection[Step],
     ) -> None:
         """`depths` are those of the files that have been given runs, by printable path."""
         works = (
@@ -92,7 +95,8 @@ class RecentWork:
         self._why_skipped = {run.why for run in runs if run.state is RunState.SKIPPED}
         self._by_stem = defaultdict[str, list[_Work]](list)
         for work in self._works:
-            self._by_stem[_stem(work.file)].append(work)
+            if work.step not in without_results:
+                self._by_stem[_stem(work.file)].append(work)
 
     def authorship(
         self, path: str, state: FileState, handled: FileState | None, first_seen: datetime
