@@ -362,3 +362,17 @@ def test_waking_and_a_mount_point_carry_over(read):
     unit = "[Unit]\nConditionPathIsMountPoint=/mnt/disk\n"
     task = task_of(read(DAILY + "WakeSystem=true\n", unit + SERVICE))
     assert (task.wake, task.needs) == (True, (DriveMounted("/mnt/disk"),))
+
+
+@pytest.mark.parametrize(
+    ("more", "codes", "is_reported"),
+    [
+        ("SuccessExitStatus=23 24", (0, 23, 24), False),
+        ("SuccessExitStatus=SIGKILL", (), True),
+        ("SuccessExitStatus=24\nExecStart=/bin/sync", (), True),
+    ],
+)
+def test_the_exit_codes_of_one_command_carry_over(read, more, codes, is_reported):
+    found = read(service=f"{SERVICE}{more}\n")
+    assert task_of(found).ok_exit == codes
+    assert ("SuccessExitStatus=" in str(remarks(found))) == is_reported

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 
+from runbell.model.actions import Command
 from runbell.model.conditions import Condition, DriveMounted, MainsPower, PathExists
 from runbell.model.durations import describe_duration
 from runbell.model.errors import InputError
@@ -48,7 +49,6 @@ _CONSEQUENCES = {
         ("OnClockChange|OnTimezoneChange", "the task does not start on such events"),
         ("FixedRandomDelay", "the delay differs from run to run"),
         ("Restart\\w*", "a failure is not retried until you give the task retries"),
-        ("SuccessExitStatus", "any exit code but 0 is a failure"),
         ("Standard(Output|Error)", "Runbell keeps the output itself"),
         ("Group|SupplementaryGroups", "it runs with your own groups"),
         ("(Load|Set|Import)Credential\\w*", "pass secrets in the task's environment"),
@@ -93,16 +93,18 @@ def _convert(timer: Unit, service: Unit, scope: str | None, job: TaskBuilder) ->
     system = scope == "system"
     keys = _add_triggers(timer, job)
     jitter = timer.take_last("Timer", "RandomizedDelaySec")
+    action = action_of(service, job, system=system)
     task = Task(
         as_name(timer.name.stem.removesuffix("@")),
         job.triggers,
-        action_of(service, job, system=system),
+        action,
         missed=_missed(timer, keys, job),
         overlap=_overlap(timer, keys),
         jitter=(jitter and jitter.as_span()) or None,
         timeout=_timeout(service),
         needs=(*_conditions(timer, job), *_conditions(service, job)),
         wake=timer.take_flag("Timer", "WakeSystem"),
+        ok_exit=_ok_exit(service, job, is_one_command=isinstance(action, Command)),
     )
     _note_user(service, scope, job)
     if timer.name.instance == "":
@@ -181,6 +183,18 @@ def _missed(timer: Unit, keys: set[str], job: TaskBuilder) -> Missed:
         "skips those that pass during sleep.",
     )
     return Missed.SKIP
+
+
+def _ok_exit(service: Unit, job: TaskBuilder, *, is_one_command: bool) -> list[int]:
+    """A shell line of several commands would end at such a code, with the rest left undone."""
+    codes = [0]
+    for setting in service.take("Service", "SuccessExitStatus"):
+        words = setting.value.split()
+        if is_one_command and all(re.fullmatch("[0-9]{1,3}", word) for word in words):
+            codes += map(int, words)
+        else:
+            job.leave_out(setting.place, ["SuccessExitStatus="], "what it names is a failure")
+    return codes
 
 
 def _overlap(timer: Unit, keys: set[str]) -> Overlap:
