@@ -1,4 +1,5 @@
 import re
+from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
 
@@ -18,6 +19,24 @@ def test_a_failure_is_not_retried_once_a_part_of_it_is_committed(cli, scheduler,
     assert cli(f'add job --every 1h --retries 2 --db {ads.url} --sql "{sql}"').status == 0
     assert cli("run job").status == 1
     assert (ads.updates(), scheduler.task("job").waiting) == (["ad_1"], [])
+
+
+def on_one_screen(cli, line, folder):
+    with (folder / "screen").open("w") as screen, redirect_stdout(screen), redirect_stderr(screen):
+        cli(line)
+    return (folder / "screen").read_text()
+
+
+def test_the_reason_of_failed_sql_is_shown_once_and_is_never_lost(cli, database, tmp_path):
+    cli(f"add job --every 1h --db {database.url} --sql 'SELECT id FROM ads WHERE nothing_such'")
+    assert on_one_screen(cli, "run job", tmp_path).endswith('\n"job": failed.\n')
+    assert "nothing_such" in cli("run job").err
+
+
+def test_the_reason_of_a_failed_backup_is_shown_once(cli, tmp_path):
+    (tmp_path / "empty").mkdir()
+    cli("add job --template backup --set folder=empty --set to=backups")
+    assert on_one_screen(cli, "run job", tmp_path).count("No backup was made") == 1
 
 
 @pytest.mark.posix

@@ -2,16 +2,19 @@
 
 import codecs
 import json
+import os
 import re
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from rich.cells import cell_len, set_cell_size
 
 from runbell.model.wording import CONTROL_CHARACTER
 
 _WIDEST_PADDING = 50
+_RECENT_BYTES = 2000
 _LINE_END = re.compile(r"(\r\n)")
 # Colours, and what redraws a progress bar. Neither reaches beyond the program's own text.
 _STYLE = re.compile(r"(\x1b\[[0-9;:]{0,40}[mK]|[\r\x08])")
@@ -44,8 +47,17 @@ class OutputPrinter:
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
         self._held = ""
         self._is_mid_line = False
+        self._recent = b""
+
+    def text_above_errors(self) -> str:
+        """The end of what it printed, if whoever reads standard error has just seen that."""
+        with suppress(OSError):
+            if os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno()):
+                return self._recent.decode(errors="replace")
+        return ""
 
     def write(self, data: bytes, *, last: bool = False) -> None:
+        self._recent = (self._recent + data[-_RECENT_BYTES:])[-_RECENT_BYTES:]
         if not sys.stdout.isatty():
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()

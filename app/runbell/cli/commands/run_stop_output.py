@@ -1,5 +1,6 @@
 """The commands that run a task now, stop it, and print a run's output."""
 
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from functools import partial
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from runbell.cli.context import Name, scheduler_of
 from runbell.cli.terminal import OutputPrinter, complain, say
@@ -69,8 +71,9 @@ def run_now(
     if again:
         earlier = find_run(scheduler, name, run_id) if run_id else None
         ask = partial(scheduler.run_again, name, earlier, values=values, alone=alone)
-    run = see_through(scheduler, name, ask, _printer_for(scheduler, name))
-    _tell_of_end(scheduler, name, run)
+    printer = _printer_for(scheduler, name)
+    run = see_through(scheduler, name, ask, printer)
+    _tell_of_end(scheduler, name, _without_reason_in(printer.text_above_errors(), run))
     is_well = run.state is RunState.SUCCEEDED
     if run.state is RunState.STOPPED or not (followers or (again and not scheduler.pid())):
         _tell_of_waiting_followers(scheduler, name, run)
@@ -89,6 +92,13 @@ def _read_values(typed: list[str]) -> dict[str, str]:
         if values.setdefault(key, text) != text:
             raise InputError(f'--value gives "{shortened(key, 60)}" twice. Leave one out.')
     return values
+
+
+def _without_reason_in(output: str, run: Run) -> Run:
+    """The output of SQL and of the templates' jobs ends with why they failed."""
+    reason = (run.reason or "").removeprefix("The database said")
+    said, shown = (" ".join(re.findall(r"\w+", text)) for text in (reason, output))
+    return replace(run, why=None) if said and said in shown else run
 
 
 def _tell_of_end(scheduler: Scheduler, name: str, run: Run) -> None:
