@@ -53,3 +53,9 @@ def test_babel_is_loaded_only_to_write_a_time_in_a_locale(cli, monkeypatch, loca
         "sys.exit(run(sys.argv[1:]) or 'babel' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, "list", *flags], check=True)
+
+
+def test_the_examples_in_an_error_are_on_the_readers_clock(cli, monkeypatch):
+    monkeypatch.setenv("LC_TIME", "en_US.UTF-8")
+    assert '"tomorrow 9:00 AM"' in cli("add job --at someday --remind hello").err
+    assert cli("add job --at 'tomorrow 9:00 AM' --remind hello").status == 0

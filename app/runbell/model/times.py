@@ -206,9 +206,10 @@ def _wall_time(
     except InputError:
         raise
     except (ValueError, OverflowError):
+        evening, morning = (time_format().clock(time(hour)) for hour in (18, 9))
         raise InputError(
             f'"{shortened(text, _LONGEST_TEXT)}" is not a time. Write one such as '
-            '"2027-04-07 18:00", "18:00", "tomorrow 9:00" or "in 20m".'
+            f'"2027-04-07 {evening}", "{evening}", "tomorrow {morning}" or "in 20m".'
         ) from None
     return moment, named_zone or zone
 
