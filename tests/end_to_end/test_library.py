@@ -194,3 +194,18 @@ def test_a_log_handler_that_blocks_holds_up_no_run_and_fills_no_memory(program):
         print(len(lines))
     """
     assert program.finish(launch(program, script)) == (0, "5\n", "")
+
+
+def test_a_process_that_stands_by_lets_its_job_finish_when_it_exits(program, scheduler):
+    script = """
+        def outlasts_the_program(context):
+            started.set()
+            while scheduler.is_started and not context.cancel.wait(0.01): pass
+            context.cancel.wait(0.1)
+        scheduler.sync(Task("job", OnRequest(), Call(outlasts_the_program)))
+        scheduler.start(standby=True)
+        scheduler.run_now("job")
+        started.wait()
+    """
+    assert program.finish(launch(program, script)) == (0, "", "")
+    assert [(run.state, run.reason) for run in scheduler.runs("job")] == [("succeeded", None)]

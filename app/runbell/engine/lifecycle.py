@@ -35,6 +35,8 @@ logger = logging.getLogger(__name__)
 _DESCRIPTORS_PER_JOB = 6
 # For the store, the locks, the log and the loop.
 _SPARE_DESCRIPTORS = 40
+# With the time that stopping takes, about the 30 s after which gunicorn kills a worker.
+_SECONDS_TO_FINISH_AT_EXIT = 20
 
 
 class Lifecycle:
@@ -131,7 +133,10 @@ class Lifecycle:
                 self._quit_engines(stop_jobs=False)
 
     def _quit_at_exit(self) -> None:
-        self._quit(stop_jobs=True)
+        """It may be a short command that has only imported the application, and started a job."""
+        self._quit(stop_jobs=True, after=_SECONDS_TO_FINISH_AT_EXIT)
+        with suppress(KeyboardInterrupt):
+            self._wait_for_jobs()
 
     def _on_forked(self) -> None:
         stands_by = self._is_for_gunicorns_workers and gunicorn.is_starting_a_worker()
