@@ -188,6 +188,11 @@ def test_a_new_time_that_will_not_be_used_is_told_of(deploy, finished, caplog):
     assert "has run already" not in caplog.text
     deploy(task("once", At(NOON + HOUR)))
     assert caplog.text.count('"once" has run already, so it will not run at its new time') == 1
+    deploy(task("once", At(NOON + 2 * HOUR)))
+    [notice] = [notice for notice in finished.notices() if notice.trouble]
+    assert notice.title == "once will not run at its new time"
+    assert notice.body.endswith("For another run, declare it under a new name.")
+    assert finished.task("once").version == 1
 
 
 def test_a_finished_one_off_does_not_run_again_in_the_store_that_it_moves_to(

@@ -59,6 +59,9 @@ class Say(Enum):
     WAITING_UNTIL = "Waiting until {until:time} {what}."
     WAITING_MERGED = "{count:,} missed, merged into one; waiting {what}."
     WAITING_ON_QUEUE = 'Waiting for a worker on the queue "{queue}".'
+    WORKER_LACKS_FUNCTION = (
+        'Waiting for a worker on the queue "{queue}" that can import its function.'
+    )
     FOR_CATCH_UP = "for the catch-up delay, which gives the network time to come up"
     FOR_CLOCK = "for its due time to come again, since the clock was set back"
     FOR_DATE = "for you to confirm the date"
@@ -238,6 +241,7 @@ class Say(Enum):
     TASK_HAS_STOPPED = "{task} has stopped running"
     TASK_PASSED_OVER_FILE = "{task} passed over a file"
     TASK_SETS_ITSELF_OFF = "{task} seems to set itself off"
+    TASK_HAS_RUN_ALREADY = "{task} will not run at its new time"
     TASK_LEFT_FILES = "{task} has left files undone"
     TASK_CANNOT_WATCH = "{task} cannot see its folder"
     TASK_WATCHES_AGAIN = "{task} can see its folder again"
@@ -245,6 +249,10 @@ class Say(Enum):
 
     # Their bodies
     LAST_LINE = "{reason}\n{line}"
+    NEW_TIME_UNUSED = (
+        "Its code now says {time:time}, but a one-off that has run never runs again. "
+        "For another run, declare it under a new name."
+    )
     WHICH_FILE = 'The file is "{name}".'
     FOLDER_ABSENT = "{folder} has not been there since {since:about}, so no file can run."
     FOLDER_UNREADABLE = "{folder} has been unreadable since {since:about}, so no file can run."

@@ -6,11 +6,13 @@ from msgspec.structs import replace
 
 from runbell.model.errors import DuplicateNameError
 from runbell.model.log import LogEntry
+from runbell.model.message import Say
+from runbell.model.notice import Notice
 from runbell.model.record import TaskRecord
 from runbell.model.run import Origin, Run
 from runbell.model.task import Task
 from runbell.model.triggers import At, Frame, Recur, Repeating
-from runbell.planning.draft import Circumstances
+from runbell.planning.draft import Circumstances, Draft
 
 
 def is_ours(record: TaskRecord, task: Task, source: str) -> bool:
@@ -53,6 +55,14 @@ def without_repeating(
     if has_run or is_unknown or _was_imported_as_done(old, record, log()):
         return replace(task, when=old.triggers)
     return task
+
+
+def tell_of_unused_time(draft: Draft, task: Task, undismissed: Sequence[Notice]) -> None:
+    """Once, however many of the application's processes start."""
+    times = (at.when for at in task.triggers if isinstance(at, At) and at.when > draft.at.now)
+    title = Say.TASK_HAS_RUN_ALREADY(task=task.name)
+    if (time := min(times, default=None)) and all(each.heading != title for each in undismissed):
+        draft.tell(Say.TASK_HAS_RUN_ALREADY, Say.NEW_TIME_UNUSED(time=time))
 
 
 def _was_imported_as_done(task: Task, record: TaskRecord, log: Sequence[LogEntry]) -> bool:

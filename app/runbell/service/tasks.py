@@ -181,10 +181,15 @@ class Tasks:
         self, task: Task, record: TaskRecord | None, source: str, edit: CalendarEdit
     ) -> Draft | None:
         """None if there is nothing to write."""
+        as_declared = task
         if record and record.task != task:
             runs, log = partial(self._store.runs, record.id), partial(self._store.log, record.id)
             task = declared.without_repeating(task, record, runs, log)
-        if record and (record.task == task or record.needs_newer):
+        if record and record.needs_newer:
+            return None
+        if record and task.triggers != as_declared.triggers:
+            return self._draft_finished(edit.draft(record), task, as_declared)
+        if record and record.task == task:
             return None
         is_expired = declared.has_expired_trigger(task, edit.at)
         if is_expired or not record:
@@ -193,6 +198,14 @@ class Tasks:
             return edits.new_draft(Saving(task, restored=is_expired, source=source), edit.at)
         self._redefine(draft := edit.draft(record), task, restored=is_expired)
         return draft
+
+    def _draft_finished(self, draft: Draft, task: Task, as_declared: Task) -> Draft | None:
+        """For a one-off that keeps the time at which it ran."""
+        if draft.task != task:
+            self._check_new([task], draft.task)
+            self._redefine(draft, task, restored=True)
+        declared.tell_of_unused_time(draft, as_declared, self._store.notices())
+        return draft if draft.has_changed else None
 
     def _removed_from(self, source: str, names: Collection[str]) -> list[TaskRecord]:
         """For each of the names that no task has, the last of the source's to be removed."""

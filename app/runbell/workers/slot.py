@@ -28,9 +28,15 @@ from rq.suspension import WORKERS_SUSPENDED
 from rq.utils import now
 from rq.worker import WorkerStatus
 
+from runbell.engine.declared_calls import (
+    FunctionFinder,
+    function_to_find,
+    may_wait_for_function,
+)
 from runbell.engine.keep_awake import KeepAwake
 from runbell.engine.loop import RETRY_SECONDS
 from runbell.engine.single_run import RunThread
+from runbell.model.conditions import FunctionFound
 from runbell.model.errors import StoreError
 from runbell.model.member import Role
 from runbell.model.message import Say, worded
@@ -71,6 +77,7 @@ class Slot(RunThread):
         self._link = link
         self._names = names
         self._owner = ""
+        self._functions = FunctionFinder(deployment.clock)
         self.skew = SkewWatch(deployment, Role.WORKER, names)
 
     def run(self) -> None:
@@ -95,7 +102,8 @@ class Slot(RunThread):
             logger.warning("%s: %s", *map(worded, news))
         return not self.skew.is_aside
 
-    def claim(self, ticket: Ticket, owner: str) -> Job | None:
+    def claim(self, ticket: Ticket, owner: str) -> Job | FunctionFound | None:
+        """The job, or the function for want of which its run is left to other workers."""
         return self._retry(partial(self._claim, ticket, owner))
 
     def carry_out(self, job: Job, on_lasting: Callable[[], object]) -> Outcome | None:
@@ -125,11 +133,13 @@ class Slot(RunThread):
         finally:
             owner.release()
 
-    def _claim(self, ticket: Ticket, owner: str) -> Job | None:
+    def _claim(self, ticket: Ticket, owner: str) -> Job | FunctionFound | None:
         task_id, number = ticket.run_key
 
-        def claim_it(draft: Draft) -> Job | timedelta | None:
-            """The job or, if this machine's clock is behind, how long it is until that is due."""
+        def claim_it(draft: Draft) -> Job | FunctionFound | timedelta | None:
+            """If this machine's clock is behind, it gives how long it is until the run is due."""
+            if missing := self._missing_function(draft, ticket):
+                return missing
             job = self._with_followers_noted(claim_queued(draft, number, ticket.queue, owner))
             early = (r.time - draft.at.now for r in draft.record.waiting if r.number == number)
             return job or next(early, None)
@@ -144,6 +154,18 @@ class Slot(RunThread):
                 return None
             if self.is_quitting(within=claimed.total_seconds()):
                 return None
+
+    def _missing_function(self, draft: Draft, ticket: Ticket) -> FunctionFound | None:
+        need = function_to_find(draft.record, ticket.queue)
+        run = need and next((r for r in draft.record.waiting if r.key == ticket.run_key), None)
+        if not (need and run and run.queue and run.queued_at):
+            return None
+        may_wait = may_wait_for_function(draft.task, draft.at.now - run.queued_at)
+        if not may_wait or self._functions.finds(need):
+            return None
+        if run.why != (why := Say.WORKER_LACKS_FUNCTION(queue=ticket.queue)):
+            draft.update(run, why=why)
+        return need
 
     def _retry(self, attempt: Callable[[], T]) -> T | None:
         """Try until the store answers. None if the slot is told to quit first."""
@@ -168,6 +190,7 @@ class RqWorker(SimpleWorker):
         self._outage_count = slot.outages.count
         self._job: Job | None = None
         self._unshown: RqJob | None = None
+        self._passed_on: set[str] = set()
         self._bookkeeping = threading.Lock()
         """So that a heartbeat does not show a job as running after its end."""
         self._beat_seconds = slot.deployment.settings.heartbeat.total_seconds()
@@ -208,6 +231,8 @@ class RqWorker(SimpleWorker):
             self._slot.is_quitting(within=_LISTEN_SECONDS)
             return None
         taken = self._source.take(self.queue_names(), _LISTEN_SECONDS)
+        if taken is None:
+            self._passed_on.clear()
         if self._may_start_a_run() or taken is None:
             return taken
         job, queue = taken
@@ -230,7 +255,11 @@ class RqWorker(SimpleWorker):
     # Doing them
 
     def execute_job(self, job: RqJob, queue: Queue) -> None:
-        self._job = self._slot.claim(Ticket(queue.name, job.id), self.name)
+        claimed = self._slot.claim(Ticket(queue.name, job.id), self.name)
+        if isinstance(claimed, FunctionFound):
+            self._pass_on(job, queue)
+            return
+        self._job = claimed
         if self._job is None:
             logger.info("The run %s is not waiting for this worker, so it was not run.", job.id)
             with self._keeping_books():
@@ -243,6 +272,13 @@ class RqWorker(SimpleWorker):
         self._job = None
         with self._keeping_books():
             self._show_end(job, queue, outcome)
+
+    def _pass_on(self, job: RqJob, queue: Queue) -> None:
+        """Only once. If it comes back no other slot is free, and a scheduler queues it later."""
+        if job.id not in self._passed_on:
+            self._passed_on.add(job.id)
+            with self._keeping_books():
+                queue.push_job_id(job.id)
 
     def _show_start(self, job: RqJob, pipeline: Pipeline) -> None:
         """It is left to a heartbeat, so that it delays no job and costs a short one nothing."""
