@@ -4,14 +4,14 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import cast
 
 from msgspec import DecodeError
-from sqlalchemy import Connection, Engine, NullPool, QueuePool, StaticPool, create_engine
+from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from runbell.model.errors import DamagedStoreError, StoreError
@@ -26,6 +26,7 @@ _COMPLAINTS = {
     sqlite3.SQLITE_READONLY: "cannot be written, because it is read-only. Check its permissions.",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check its permissions.",
 }
+_MOST_IDLE = 5
 _NO_ROOM_FOR_INDEX = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
@@ -36,12 +37,13 @@ class Database:
         self.path = path
         # Threads queue here, because SQLite makes a blocked writer sleep and try again.
         self._writer = threading.Lock()
-        # The connection that was used last goes first: a write empties the caches of all others.
-        queue = {"poolclass": QueuePool, "max_overflow": -1, "pool_use_lifo": True}
-        # A database in memory belongs to its connection, so there is only one.
-        pool = queue if path else {"poolclass": StaticPool}
-        self._engine = create_engine("sqlite://", creator=partial(_connect, path), **pool)
-        weakref.finalize(self, _dispose, self._engine, self._writer)
+        self._engine = create_engine(
+            "sqlite://", creator=partial(_connect, path), poolclass=NullPool
+        )
+        # Kept whole, since a pool's checking out and in would add a tenth to a start's lateness.
+        # The last to be used goes first, since a write empties the caches of all the others.
+        self._idle: list[Connection] = []
+        weakref.finalize(self, _dispose, self._idle, self._writer)
         # SQLite keeps one table of locks for a process. A child that inherited even an idle
         # connection would believe that it held the parent's locks, and could damage the file.
         forks.before(self.close)
@@ -51,7 +53,7 @@ class Database:
         """A connection outside any transaction."""
         with forks.postponed:
             self._before_use()
-            with self._reader_lock(), self._worded(), self._engine.connect() as connection:
+            with self._reader_lock(), self._using(self._open) as connection:
                 yield connection
 
     @contextmanager
@@ -59,7 +61,7 @@ class Database:
         """One consistent view of the store."""
         with forks.postponed:
             self._before_use()
-            with self._reader_lock(), self._worded(), self._connect_to_read() as connection:
+            with self._reader_lock(), self._using(self._open_to_read) as connection:
                 driver(connection).execute("BEGIN")
                 yield connection
 
@@ -70,10 +72,12 @@ class Database:
                 raise self.error(_LOCKED)
             try:
                 self._before_use()
-                with self._worded(), self._engine.begin() as connection:
-                    driver(connection).execute(f"PRAGMA busy_timeout = {timeout * 1000:.0f}")
-                    driver(connection).execute("BEGIN IMMEDIATE")
+                with self._using(self._open) as connection:
+                    database = driver(connection)
+                    database.execute(f"PRAGMA busy_timeout = {timeout * 1000:.0f}")
+                    database.execute("BEGIN IMMEDIATE")
                     yield connection
+                    database.commit()
             finally:
                 self._writer.release()
 
@@ -81,10 +85,10 @@ class Database:
         """Raise StoreError if the file is not to be used any more."""
 
     def close(self) -> None:
+        """It can be used again. A database in memory belongs to its connection, which stays."""
         if self.path:
-            # The engine's own `dispose` would strand the connections that other threads are using.
             with forks.postponed:
-                self._engine.pool.dispose()
+                _close_all(self._idle)
 
     def error(self, complaint: str) -> StoreError:
         return StoreError(f"The store {self.path or 'in memory'} {complaint}")
@@ -98,23 +102,42 @@ class Database:
     def _before_use(self) -> None:
         self.confirm()
 
-    def _connect_to_read(self) -> Connection:
+    def _open(self) -> Connection:
+        connection = self._engine.connect()
+        # We end transactions through the driver. SQLAlchemy and Alembic are to end none.
+        connection.begin()
+        return connection
+
+    def _open_to_read(self) -> Connection:
         """Even on a full disk."""
         try:
-            return self._engine.connect()
+            return self._open()
         except DBAPIError as error:
             if _code_of(error) not in _NO_ROOM_FOR_INDEX:
                 raise
         alone = partial(_connect_alone, str(self.path))
         return create_engine("sqlite://", creator=alone, poolclass=NullPool).connect()
 
+    def _put_back(self, connection: Connection) -> None:
+        is_ours = connection.engine is self._engine and not connection.invalidated
+        if is_ours and len(self._idle) < _MOST_IDLE:
+            driver(connection).rollback()
+            self._idle.append(connection)
+        else:
+            connection.close()
+
     def _reader_lock(self) -> AbstractContextManager[object]:
         return nullcontext() if self.path else self._writer
 
     @contextmanager
-    def _worded(self) -> Iterator[None]:
+    def _using(self, open_one: Callable[[], Connection]) -> Iterator[Connection]:
+        """What is not committed in it is rolled back."""
         try:
-            yield
+            connection = _take(self._idle) or open_one()
+            try:
+                yield connection
+            finally:
+                self._put_back(connection)
         except (DBAPIError, sqlite3.Error) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             primary_code = _code_of(error) & 0xFF
@@ -135,10 +158,22 @@ def _code_of(error: Exception) -> int:
     return getattr(error.orig if isinstance(error, DBAPIError) else error, "sqlite_errorcode", 0)
 
 
-def _dispose(engine: Engine, in_use: threading.Lock) -> None:
+def _take(idle: list[Connection]) -> Connection | None:
+    try:
+        return idle.pop()
+    except IndexError:
+        return None
+
+
+def _close_all(idle: list[Connection]) -> None:
+    while connection := _take(idle):
+        connection.close()
+
+
+def _dispose(idle: list[Connection], in_use: threading.Lock) -> None:
     # At exit, a subscriber's thread may still be reading the one connection in memory.
     if in_use.acquire(timeout=1):
-        engine.dispose()
+        _close_all(idle)
         in_use.release()
 
 

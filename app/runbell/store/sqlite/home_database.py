@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
-from sqlalchemy import Connection, QueuePool
+from sqlalchemy import Connection
 
 from runbell.store.protocol import WRITE_TIMEOUT
 from runbell.store.sqlite.database import Database, driver
@@ -108,7 +108,7 @@ class HomeDatabase(Database):
         """They stay for as long as a connection is open, unless somebody removes them."""
         inodes = [found and found.st_ino for found in map(_stat, self._journals)]
         if connection.info.setdefault("journals", inodes) != inodes:
-            connection.rollback()
+            driver(connection).rollback()
             driver(connection).execute("PRAGMA wal_checkpoint(PASSIVE)")
             self._is_overwritten = True
             raise self._lost("replaced")
@@ -125,10 +125,9 @@ class HomeDatabase(Database):
 
     def _empty_the_log(self) -> None:
         """Into the old file, wherever that is. Left behind, it would damage a new one."""
-        if isinstance(pool := self._engine.pool, QueuePool) and pool.checkedin():
-            with suppress(sqlite3.Error), closing(self._engine.raw_connection()) as pooled:
-                pooled.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            self.close()
+        with suppress(IndexError, sqlite3.Error), closing(self._idle.pop()) as connection:
+            driver(connection).execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.close()
 
     def _lost(self, fate: str) -> LostStoreError:
         return LostStoreError(
