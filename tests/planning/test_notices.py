@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+import pytest
+
 from runbell import At, Cron, Every, RunState, Watch
 from runbell.model.run import Outcome
 from runbell.notifications.notifier import gathered
@@ -107,6 +109,54 @@ def test_a_wake_gets_one_summary_however_many_tasks_were_due(sim):
         "The computer was asleep from Mon 4 Jan 2027 00:00 to Mon 4 Jan 2027 03:30. "
         "Due in that time: job 0, job 1, job 2 and 297 more."
     )
+
+
+def missed_on_record(sim):
+    return sum(run.count for run in sim.scheduler.runs() if run.state is RunState.MISSED)
+
+
+def restart_after(sim, **length):
+    sim.start()
+    sim.quit()
+    sim.clock.sleep(**length)
+    sim.start()
+
+
+@pytest.mark.parametrize(
+    ("when", "policies", "title", "missed"),
+    [
+        (Every(seconds(5)), {}, "Catching up on 1 run; 731 runs missed", 731),
+        (MINUTELY, {}, "Catching up on 1 run; 60 runs missed", 60),
+        (MINUTELY, {"jitter": seconds(30)}, "Catching up on 1 run; 60 runs missed", 60),
+        (Cron("@hourly"), {"latest": seconds(55)}, "1 run missed", 1),
+    ],
+)
+def test_the_summary_counts_what_is_missed_while_catching_up_waits(
+    sim, when, policies, title, missed
+):
+    sim.add("job", when, **policies)
+    restart_after(sim, hours=1, seconds=49)
+    sim.run_for(minutes=1)
+    assert (sim.told(), missed_on_record(sim)) == ([title], missed)
+
+
+def test_the_summary_does_not_wait_if_nothing_can_change_it(sim):
+    sim.add("job", Cron("@hourly"))
+    restart_after(sim, hours=2, minutes=30)
+    sim.run_for(seconds=1)
+    assert sim.told() == ["Catching up on 1 run; 1 run missed"]
+
+
+def test_a_summary_that_waits_is_not_lost_to_another_sleep_or_a_quit(sim):
+    sim.add("job", MINUTELY)
+    restart_after(sim, hours=1, seconds=49)
+    sim.run_for(seconds=1)
+    assert sim.told() == []
+    sim.clock.sleep(minutes=10)
+    sim.run_for(seconds=1)
+    sim.quit()
+    assert sim.told() == [f"Catching up on 1 run; {count} runs missed" for count in (59, 10)]
+    assert missed_on_record(sim) == 69
 
 
 def test_a_wake_with_nothing_due_is_not_told(sim):

@@ -89,7 +89,8 @@ class Loop:
         self._leftovers = Leftovers()
         self._awaits_leftovers = False
         self._unplannable: dict[int, Task] = {}
-        self._summary: GapSummary | None = None
+        self._summaries: list[GapSummary] = []
+        """Those yet to be told, oldest first."""
         self._outage: Outage | None = None
         self._skew = skew
         self._skew_notices: list[Notice] = []
@@ -329,14 +330,15 @@ class Loop:
     def _commit(self, turn: "Turn") -> set[int]:
         """Commit the turn, and return the tasks that somebody else had changed meanwhile."""
         changes, time = turn.changes(), self._time
-        notices = [*time.notices, *self._sum_up(turn, changes)]
-        quitting = self._absence is Cause.NOT_RUNNING
-        if not (changes or notices or time.new_gaps or quitting):
-            return set()
-        presence = time.presence(self._absence) if self._absence else None
-        refused = self._write(turn, changes, notices, presence, time.new_gaps)
+        summaries = self._sum_up(turn, changes)
+        notices = [*time.notices, *filter(None, (each.notice(turn.at) for each in summaries))]
+        refused = set[int]()
+        if changes or notices or time.new_gaps or self._absence is Cause.NOT_RUNNING:
+            presence = time.presence(self._absence) if self._absence else None
+            refused = self._write(turn, changes, notices, presence, time.new_gaps)
         time.notices.clear()
         time.new_gaps.clear()
+        del self._summaries[: len(summaries)]
         return refused
 
     def _write(
@@ -363,19 +365,19 @@ class Loop:
         self._services.committed(accepted, notices)
         return refused
 
-    def _sum_up(self, turn: "Turn", changes: Sequence[Change]) -> list[Notice]:
-        """The summary of the last gap, once all that fell due in it has been planned."""
-        for gap in self._time.new_gaps:
-            if gap.cause is not Cause.STORE:
-                self._summary = GapSummary(gap)
-        if self._summary is None:
+    def _sum_up(self, turn: "Turn", changes: Sequence[Change]) -> list[GapSummary]:
+        """Those to tell now. The last waits until it is known what its gap has cost."""
+        if gaps := [gap for gap in self._time.new_gaps if gap.cause is not Cause.STORE]:
+            # A gap is new again after a commit has failed, and is then counted afresh.
+            self._summaries = [each for each in self._summaries if each.gap not in gaps]
+            self._summaries.append(GapSummary(gaps[-1]))
+        if not self._summaries:
             return []
-        self._summary.count(changes)
+        *earlier, last = self._summaries
+        last.count(changes)
         deadline = self._agenda.next_deadline()
-        if deadline and deadline <= turn.at.now:
-            return []
-        notice, self._summary = self._summary.notice(turn.at), None
-        return [notice] if notice else []
+        is_known = not (deadline and deadline <= turn.at.now) and last.is_settled(turn.at)
+        return [*earlier, last] if is_known or not self._scheduling else earlier
 
 
 class Turn:

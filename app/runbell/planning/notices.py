@@ -339,6 +339,13 @@ class GapSummary:
         self._late: set[str] = set()
         self._missed: dict[str, int] = {}
         self._held: set[str] = set()
+        self._first_change: datetime | None = None
+        """When a run that waits to catch up may first be overtaken, or become too late."""
+
+    def is_settled(self, at: Circumstances) -> bool:
+        """Whether no more can be missed before catching up begins. A doubt cannot wait for that."""
+        change, until = self._first_change, at.catch_up_at
+        return bool(self._held) or not (change and until and change <= until)
 
     def count(self, changes: Iterable[Change]) -> None:
         for change in changes:
@@ -351,8 +358,11 @@ class GapSummary:
                 if run.state is RunState.MISSED:
                     self._late.discard(run.id)
                     self._missed[run.id] = run.count
-                elif run.is_open and run.is_overdue and run.time <= self.gap.end:
+                elif self._catches_up(run):
                     self._late.add(run.id)
+                    too_late = run.time + task.latest if task.latest else None
+                    times = (self._first_change, change.record.progress.next_due, too_late)
+                    self._first_change = earliest(times)
                 else:
                     continue
                 self._names[run.task_id] = task.name
@@ -373,3 +383,7 @@ class GapSummary:
         )
         due = Say.DUE_MEANWHILE(tasks=listed_briefly(list(self._names.values()), most=3))
         return Notice(at.now, title(late=late, missed=missed), joined(self.gap.text, due))
+
+    def _catches_up(self, run: Run) -> bool:
+        """It was due in the gap, or has taken the place of one that was."""
+        return run.is_open and run.is_overdue and (run.time <= self.gap.end or run.merged > 1)
