@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 import runbell
-from runbell import Call, Command, Cron, Remind, RunState, Task
+from runbell import Call, Command, Cron, Remind, RunState, Scheduler, Task
 from runbell.engine.retention import prune
 from runbell.model.cron import times
 from runbell.model.run import Origin, Run
@@ -24,7 +24,7 @@ from runbell.store.sqlite import database
 from runbell.system.clock import Clock
 from runbell.transfer.formats.toml.writing import write_toml
 from tests.simulation import Simulation
-from tests.support import seconds, utc
+from tests.support import ended, seconds, utc
 
 YEARLY = Cron("0 0 1 6 *")
 
@@ -135,7 +135,7 @@ def runners(home):
 def test_a_plain_call_takes_few_calls_however_many_variables_there_are(runners, monkeypatch):
     for number in range(500):
         monkeypatch.setenv(f"VARIABLE_{number}", "value")
-    assert calls_to_perform(Call("tests.jobs:nothing"), runners) < 220
+    assert calls_to_perform(Call("tests.jobs:nothing"), runners) < 90
 
 
 def test_a_plain_command_goes_through_the_variables_only_to_start(runners, monkeypatch):
@@ -176,7 +176,16 @@ def test_a_plain_command_takes_few_calls_of_our_own(runners):
     task = Task("job", YEARLY, Command(["true"]))
     run = Run(1, 1, "job", Origin.SCHEDULE, utc("2027-01-04"), RunState.RUNNING)
     runners.perform(Job(run, task))
-    assert own_calls(lambda: runners.perform(Job(run, task))) < 110
+    assert own_calls(lambda: runners.perform(Job(run, task))) < 90
+
+
+def test_tasks_that_ran_with_the_same_variables_hold_one_list_of_them(scheduler, home):
+    scheduler.add(*(Task(name, YEARLY, Call("os:getpid")) for name in "ab"))
+    for name in "ab":
+        ended(scheduler, scheduler.run_now(name))
+    one, other = (record.progress.worked_with.variables for record in Scheduler(home).tasks())
+    assert "PATH=" in one
+    assert one is other
 
 
 def test_a_turn_sends_few_statements_however_many_jobs_it_starts(tmp_path, work):
@@ -202,7 +211,20 @@ def test_a_scheduler_that_has_started_lists_its_tasks_without_reading_them_again
     first, second = scheduler.tasks(), scheduler.tasks()
     assert first[0].task.action == Remind("new")
     assert [record.task for record in first[1:]] == [record.task for record in stored[1:]]
-    assert all(one.task is other.task for one, other in zip(first[1:], second[1:], strict=True))
+    assert all(one is other for one, other in zip(first[1:], second[1:], strict=True))
+
+
+def test_the_tasks_that_a_scheduler_holds_are_listed_as_the_store_has_them(sim, home):
+    for name in ("plain", "removed", "paused"):
+        sim.add(name, Cron("* * * * *"))
+    sim.start()
+    sim.run_for(minutes=2)
+    sim.scheduler.remove("removed")
+    sim.scheduler.pause("paused")
+    sim.add("new", YEARLY)
+    store = sim.deployment.store
+    assert [record.name for record in store.records()] == ["plain", "paused", "new"]
+    assert store.records() == Scheduler(home).tasks()
 
 
 def test_scheduling_loads_no_runner_or_library_that_its_tasks_do_not_use(scheduler):

@@ -4,8 +4,7 @@ import errno
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -24,8 +23,8 @@ from runbell.runners.capture import Capture
 from runbell.runners.job import SECONDS_BEFORE_KILL, Environment, Job, Runner
 from runbell.runners.launching import Launch
 from runbell.runners.native import NativeLauncher, programs
-from runbell.runners.values_file import values_file, values_in
-from runbell.system.files import absolute
+from runbell.runners.values_file import new_values_file, values_in
+from runbell.system.files import absolute, discard
 
 # By SIGHUP or SIGTERM, as the process itself or as its shell reports that.
 _ENDED_BY_A_SHUTDOWN = (-1, -15, 129, 143)
@@ -98,12 +97,13 @@ class CommandRunner(Runner[Command | Shell]):
         if action.cwd and action.cwd.startswith("~"):
             action = replace(action, cwd=str(absolute(action.cwd)))
         try:
-            with _input_of(action) as stdin:
-                if not action.detach:
-                    launch = Launch(action, own, stdin, ok_exit=job.task.ok_exit)
-                    return self._with_values_file(launch, job, output)
-                self._launcher.detach(Launch(action, {**own, FILE_VARIABLE: os.devnull}, stdin))
-                return Outcome(RunState.SUCCEEDED)
+            if not action.input:
+                return self._launch(action, own, subprocess.DEVNULL, job, output)
+            # A file, because a pipe would block on a command that does not read it.
+            with tempfile.TemporaryFile() as stdin:
+                stdin.write(action.input.encode())
+                stdin.seek(0)
+                return self._launch(action, own, stdin, job, output)
         except OSError as error:
             hint = f" {programs.SCRIPT_HINT}" if error.errno == errno.ENOEXEC else ""
             generic = f'"{action.argv[0]}" could not be started: {error.strerror}.{hint}'
@@ -115,19 +115,31 @@ class CommandRunner(Runner[Command | Shell]):
     def close(self) -> None:
         self._launcher.close()
 
-    def _with_values_file(self, launch: Launch, job: Job, output: Capture) -> Outcome:
-        with values_file() as path:
-            if path is None:
-                return self._supervise(launch, job, output)
-            with_file = {**launch.variables, FILE_VARIABLE: str(path)}
-            launch = launch._replace(variables=with_file, values_file=str(path))
+    def _launch(
+        self,
+        action: Command | Shell,
+        own: dict[str, str],
+        stdin: IO[bytes] | int,
+        job: Job,
+        output: Capture,
+    ) -> Outcome:
+        if action.detach:
+            self._launcher.detach(Launch(action, {**own, FILE_VARIABLE: os.devnull}, stdin))
+            return Outcome(RunState.SUCCEEDED)
+        if not (path := new_values_file()):
+            return self._supervise(Launch(action, own, stdin, "", job.task.ok_exit), job, output)
+        try:
+            launch = Launch(action, {**own, FILE_VARIABLE: path}, stdin, path, job.task.ok_exit)
             outcome = self._supervise(launch, job, output)
             return replace(outcome, values=values_in(path, job, output))
+        finally:
+            discard(path)
 
     def _supervise(self, launch: Launch, job: Job, output: Capture) -> Outcome:
         with self._launcher.supervise(launch, output) as tree:
+            tree.pump()
             while (code := tree.process.poll()) is None:
-                if job.cancel.is_set():
+                if job.is_stopping:
                     tree.end(SECONDS_BEFORE_KILL)
                     return job.stopped(tree.process.wait())
                 tree.pump()
@@ -154,18 +166,6 @@ def _about_the_run(job: Job) -> dict[str, str]:
         "RUNBELL_RUN": job.run.id,
         "RUNBELL_DUE": job.run.due.astimezone(job.machine_zone()).isoformat(),
     }
-
-
-@contextmanager
-def _input_of(action: Command | Shell) -> Iterator[IO[bytes] | int]:
-    if not action.input:
-        yield subprocess.DEVNULL
-        return
-    # A file, because a pipe would block on a command that does not read it.
-    with tempfile.TemporaryFile() as file:
-        file.write(action.input.encode())
-        file.seek(0)
-        yield file
 
 
 def _syntax_errors(action: Command | Shell) -> list[str]:

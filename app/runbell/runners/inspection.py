@@ -86,6 +86,11 @@ class Inspector:
         self._files: dict[tuple[str, str], tuple[object, ProgramFile]] = {}
         self._modules: dict[tuple[str, str | None], ProgramFile | None] = {}
 
+    def make_ready(self, action: Action) -> None:
+        """The first digest reads the home's key, or makes it. Programs may yet change."""
+        if not isinstance(action, Remind):
+            self._environment_of(action)
+
     def before(self, action: Action) -> Sight | None:
         if isinstance(action, Remind):
             return None

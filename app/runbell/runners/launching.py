@@ -1,6 +1,7 @@
 """What the launchers of all systems share. Each has the same methods, as does its `Tree`."""
 
 import os
+import random
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import IO, NamedTuple
 
 from runbell.model.actions import Command, Shell
 from runbell.model.values import FILE_VARIABLE, VARIABLE_PREFIX
+from runbell.system import forks
 from runbell.system.program import child_environment
 
 
@@ -45,6 +47,15 @@ class _Inherited:
 
 
 inherited_variables = _Inherited().variables
+
+
+# Not the module's own, which a program may seed. Nor `secrets`, which makes a system call.
+_names = random.Random()
+forks.in_child(_names.seed)
+
+
+def unique_name() -> str:
+    return _names.randbytes(8).hex()
 
 
 def let_go(

@@ -122,6 +122,11 @@ class Runners:
         found = [*map(vault.why_missing, sorted(missing)), *runner.warnings(action)]
         return found or (runner.server_warnings(action) if connect else [])
 
+    def make_ready(self, action: Action) -> None:
+        """Do ahead of time what the first job of its kind would have to."""
+        self.runner(action).make_ready()
+        self._inspector.make_ready(action)
+
     def perform(self, job: Job) -> Outcome:
         """Do the job in this thread. Whatever goes wrong becomes its outcome."""
         secrets = self._masking.copy()

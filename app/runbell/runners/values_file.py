@@ -7,15 +7,13 @@ import re
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import TextIO
 
 from runbell.model.values import MOST_OF_A_RUN, MOST_OFFERED, Values, Withheld, all_left_out
 from runbell.runners.capture import Capture
 from runbell.runners.job import Job
-from runbell.system.files import discard
+from runbell.runners.launching import unique_name
 
 _LARGEST_FILE = 256 << 20
 _MOST_HELD = 16 << 20
@@ -30,24 +28,21 @@ class _TooMuchError(Exception):
     pass
 
 
-@contextmanager
-def values_file() -> Iterator[Path | None]:
-    """It is empty and private. On a full disk there is none, and the command runs all the same."""
-    path = None
-    with suppress(OSError):
-        descriptor, name = tempfile.mkstemp(prefix="runbell-values-")
-        os.close(descriptor)
-        path = Path(name)
+def new_values_file() -> str:
+    """The path of an empty, private file. On a full disk it is "", and the command still runs."""
     try:
-        yield path
-    finally:
-        if path:
-            discard(path)
+        path = f"{tempfile.gettempdir()}{os.sep}runbell-values-{unique_name()}"
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    except FileExistsError:
+        return new_values_file()
+    except OSError:
+        return ""
+    return path
 
 
-def values_in(path: Path, job: Job, output: Capture) -> Values | None:
+def values_in(path: str, job: Job, output: Capture) -> Values | None:
     try:
-        found = path.lstat()
+        found = os.lstat(path)
         if not stat.S_ISREG(found.st_mode):
             return all_left_out(job.run.received, Withheld.UNREADABLE)
         if found.st_size > _LARGEST_FILE:
@@ -61,7 +56,7 @@ def values_in(path: Path, job: Job, output: Capture) -> Values | None:
         return all_left_out(job.run.received)
 
 
-def _read(path: Path, output: Capture) -> dict[str, str | Withheld]:
+def _read(path: str, output: Capture) -> dict[str, str | Withheld]:
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY)) as file:
         # Windows PowerShell writes UTF-16.
         is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)

@@ -33,10 +33,10 @@ def make_folder(path: Path) -> None:
         make_private(path)
 
 
-def discard(path: Path) -> None:
+def discard(path: Path | str) -> None:
     """Remove a file that does no harm if it stays, as on Windows it does while it is open."""
     with suppress(OSError):
-        path.unlink()
+        os.unlink(path)  # noqa: PTH108
 
 
 class Decoded(NamedTuple):

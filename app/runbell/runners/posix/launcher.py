@@ -1,7 +1,6 @@
 """Start each command in a session of its own, which the guard watches."""
 
 import os
-import secrets
 import select
 import subprocess
 import sys
@@ -12,7 +11,7 @@ assert sys.platform != "win32"
 
 from runbell.model.shells import scripts
 from runbell.runners.capture import Capture
-from runbell.runners.launching import Launch, inherited_variables, let_go
+from runbell.runners.launching import Launch, inherited_variables, let_go, unique_name
 from runbell.runners.posix.guard import Guard
 from runbell.runners.posix.guard_program import MARK_VARIABLE
 from runbell.runners.posix.shell_lines import Invocation
@@ -20,6 +19,7 @@ from runbell.runners.renaming import Renaming
 from runbell.system import forks
 
 _POLL_SECONDS = 0.1
+_FIRST_POLL_SECONDS = 0.02
 _LARGEST_PIPE = 1 << 20
 
 
@@ -33,18 +33,19 @@ class PosixLauncher:
     @contextmanager
     def supervise(self, launch: Launch, output: Capture) -> Iterator["Tree"]:
         """Within the block, the tree ends if this process dies. What outlasts it is let go."""
-        mark = secrets.token_hex(8)
-        with ExitStack() as stack:
-            invocation = stack.enter_context(
-                closing(Invocation(launch.action, ok_exit=launch.ok_exit))
-            )
-            stack.callback(self._guard.release, mark)
+        mark, invocation = unique_name(), Invocation(launch.action, ok_exit=launch.ok_exit)
+        try:
             # The guard hears of the tree first, so that no moment leaves it unwatched.
             self._guard.watch(mark, 0, launch.values_file)
-            process = _spawn(invocation, launch, {MARK_VARIABLE: mark}, subprocess.PIPE)
-            tree = stack.enter_context(closing(Tree(process, invocation, mark, output)))
-            self._guard.watch(mark, process.pid, launch.values_file)
-            yield tree
+            tree = Tree(invocation, launch, mark, output)
+            try:
+                self._guard.watch(mark, tree.process.pid, launch.values_file)
+                yield tree
+            finally:
+                tree.close()
+        finally:
+            self._guard.release(mark)
+            invocation.close()
 
     def detach(self, launch: Launch) -> None:
         """Start it so that it outlives this process."""
@@ -59,11 +60,8 @@ class PosixLauncher:
 class Tree:
     """A command under way, with all that it starts."""
 
-    def __init__(
-        self, process: "subprocess.Popen[bytes]", invocation: Invocation, mark: str, output: Capture
-    ) -> None:
-        assert process.stdout is not None
-        self.process = process
+    def __init__(self, invocation: Invocation, launch: Launch, mark: str, output: Capture) -> None:
+        """Start it."""
         self._invocation = invocation
         self._mark = mark
         self._output = output
@@ -71,29 +69,31 @@ class Tree:
         if path := invocation.script_file:
             # It is gone after the run, and would make each run's errors differ from the last's.
             self._renaming = Renaming(os.fsencode(path), scripts.NAME_IN_OUTPUT.encode())
-        self._pipe = process.stdout
+        self.process = _spawn(invocation, launch, {MARK_VARIABLE: mark}, subprocess.PIPE)
+        assert self.process.stdout is not None
+        self._pipe = self.process.stdout
         self._is_drained = False
-        self._exit = _exit_descriptor(process)
+        self._has_waited = False
+        self._exit: int | None = None
         self._poller = select.poll()
         self._poller.register(self._pipe, select.POLLIN)
-        if self._exit is not None:
-            self._poller.register(self._exit, select.POLLIN)
 
-    def pump(self, seconds: float = _POLL_SECONDS) -> None:
+    def pump(self) -> None:
         """Keep what it has written, waiting a little for that or for its exit."""
-        if self._is_drained and self._exit is None and self.process.returncode is None:
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(seconds)
+        if not self._has_waited:
+            # For a quick command, the end of its output is news enough.
+            self._has_waited = True
+            self._read(_FIRST_POLL_SECONDS)
             return
-        for descriptor, _ in self._poller.poll(seconds * 1000):
-            if descriptor == self._exit:
-                self._poller.unregister(descriptor)
-            elif data := os.read(descriptor, _LARGEST_PIPE):
-                self._output.check(data)
-                self._output.record(self._renaming.feed(data) if self._renaming else data)
-            else:
-                self._is_drained = True
-                self._poller.unregister(descriptor)
+        if self._exit is None and self.process.returncode is None:
+            self._exit = _exit_descriptor(self.process)
+            if self._exit is not None:
+                self._poller.register(self._exit, select.POLLIN)
+            elif self._is_drained:
+                with suppress(subprocess.TimeoutExpired):
+                    self.process.wait(_POLL_SECONDS)
+                return
+        self._read(_POLL_SECONDS)
 
     def whereabouts(self, code: int) -> str | None:
         """The line or part of a pipeline that gave the code."""
@@ -112,14 +112,26 @@ class Tree:
         # One read empties the pipe; the second finds its end, unless a background child holds it.
         for _ in range(2):
             if not self._is_drained:
-                self.pump(0)
+                self._read(0)
         if self._renaming:
             self._output.record(self._renaming.held)
         if self._exit is not None:
             os.close(self._exit)
-        with self._pipe, suppress(OSError):
+        with self._pipe:
             if not self._is_drained:
-                self._hand_over_pipe()
+                with suppress(OSError):
+                    self._hand_over_pipe()
+
+    def _read(self, seconds: float) -> None:
+        for descriptor, events in self._poller.poll(seconds * 1000):
+            if descriptor == self._exit:
+                self._poller.unregister(descriptor)
+            elif events != select.POLLHUP and (data := os.read(descriptor, _LARGEST_PIPE)):
+                self._output.check(data)
+                self._output.record(self._renaming.feed(data) if self._renaming else data)
+            else:
+                self._is_drained = True
+                self._poller.unregister(descriptor)
 
     def _hand_over_pipe(self) -> None:
         """To a process of its own, so that the child can write on after Runbell has quit."""
