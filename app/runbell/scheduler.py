@@ -390,9 +390,7 @@ class Scheduler:
         return sum(self._writer.command(self._ids([name]), cancel).values())
 
     def _override(self, name: str, edit: Callable[[Draft], Override]) -> Override:
-        for override in self._writer.command(self._ids([name]), edit).values():
-            return override
-        raise UnknownTaskError(name)
+        return self._writer.command_one(self.task(name), edit)
 
     # Runs
 

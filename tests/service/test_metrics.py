@@ -70,6 +70,14 @@ def test_the_last_success_outlasts_failures_skips_undos_and_pruning(schedule):
     assert read(schedule).items() >= expected.items()
 
 
+def test_with_no_scheduler_a_task_grows_overdue_once_its_pause_is_over(schedule):
+    schedule.pause("job", until=utc("2027-01-05"))
+    after_pause = {"next_run_timestamp_seconds": utc("2027-01-05T02:00").timestamp()}
+    assert read(schedule).items() >= {"overdue_seconds": 0, **after_pause}.items()
+    schedule.clock.tick(timedelta(hours=27))
+    assert read(schedule).items() >= {"overdue_seconds": 3600, **after_pause}.items()
+
+
 def test_with_no_scheduler_a_task_grows_overdue_unless_it_is_paused(schedule):
     schedule.clock.tick(timedelta(hours=3))
     assert read(schedule)["overdue_seconds"] == 3600

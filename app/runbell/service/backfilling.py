@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from runbell.model.errors import UnknownTaskError
 from runbell.model.record import TaskRecord
 from runbell.model.run import Run
 from runbell.planning import admission, due_times, edits
@@ -31,9 +30,7 @@ class Backfilling:
 
         if dry_run:
             return request(Draft(record, self._writer.circumstances()))
-        for times in self._writer.command([record.id], request).values():
-            return times
-        raise UnknownTaskError(record.name)
+        return self._writer.command_one(record, request)
 
     def follow(
         self, task_id: int, refresh: Callable[[Run], Run], cancel: threading.Event

@@ -9,9 +9,10 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from runbell.model.downtime import Gap
-from runbell.model.errors import StoreError
+from runbell.model.errors import StoreError, UnknownTaskError
 from runbell.model.files import printable
 from runbell.model.log import Author, Via
+from runbell.model.record import TaskRecord
 from runbell.model.run import RunKey
 from runbell.planning import lifecycle
 from runbell.planning.draft import Circumstances, Draft
@@ -57,6 +58,12 @@ class TaskWriter:
             return edit(draft)
 
         return self.revise(ids, logged)
+
+    def command_one(self, record: TaskRecord, edit: Callable[[Draft], T]) -> T:
+        """Raise UnknownTaskError if the task has been removed since it was read."""
+        for result in self.command([record.id], edit).values():
+            return result
+        raise UnknownTaskError(record.name)
 
     def revise(
         self,

@@ -79,7 +79,7 @@ class Metrics(Collector):
                 yield "last_run_duration_seconds", _seconds(last.duration)
             if last.started:
                 yield "last_run_lateness_seconds", _seconds(last.started - _meant_for(last))
-        next_due = _next_due(record)
+        next_due = record.next_due
         due = [_meant_for(run) for run in record.waiting] + ([next_due] if next_due else [])
         yield "overdue_seconds", _seconds(self._now - min(due)) if due and record.task else 0
         if next_due:
@@ -103,10 +103,6 @@ def _last_results(store: Store, records: Sequence[TaskRecord]) -> dict[int, list
 def _meant_for(run: Run) -> datetime:
     """Jitter, a delay and the wait before a retry are no lateness."""
     return run.ready_at or run.time
-
-
-def _next_due(record: TaskRecord) -> datetime | None:
-    return record.progress.next_due if record.task else None
 
 
 def _seconds(length: timedelta) -> float:

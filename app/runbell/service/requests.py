@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from runbell.model.conditions import KeyringReady
-from runbell.model.errors import InputError, UnknownTaskError
+from runbell.model.errors import InputError
 from runbell.model.record import TaskRecord
 from runbell.model.run import Origin, Run
 from runbell.model.values import checked_values
@@ -83,13 +83,12 @@ class Requests:
 
     def _ask(self, record: TaskRecord, request: Callable[[Draft], Run]) -> Run:
         self._deployment.check_run_now(record.name, record.task)
-        for run in self._writer.command([record.id], request).values():
-            earlier = (each for each in record.waiting if each.origin is Origin.REQUEST)
-            for requested in (*earlier, run):
-                if requested.is_awaited:
-                    self._run_here(requested)
-            return run
-        raise UnknownTaskError(record.name)
+        run = self._writer.command_one(record, request)
+        earlier = (each for each in record.waiting if each.origin is Origin.REQUEST)
+        for requested in (*earlier, run):
+            if requested.is_awaited:
+                self._run_here(requested)
+        return run
 
     def _next_steps(self, run: Run) -> list[Run]:
         """The records that follow the run, and its own next attempt."""

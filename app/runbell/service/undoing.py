@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from runbell.model.actions import Sql
 from runbell.model.changed_rows import ChangedRows
-from runbell.model.errors import InputError, UndoError, UnknownTaskError
+from runbell.model.errors import InputError, UndoError
 from runbell.model.record import TaskRecord
 from runbell.model.run import Run
 from runbell.planning import edits, undo
@@ -72,9 +72,7 @@ class Undoing:
             # It is read after the task, whose revision thus covers it.
             return undo.request(draft, self._store.run(change.key) or change, database, force=force)
 
-        for requested in self._writer.command([record.id], request).values():
-            return requested
-        raise UnknownTaskError(record.name)
+        return self._writer.command_one(record, request)
 
     def _read(self, change: Run) -> bytes | None:
         return self._kept_rows.read(change.key) if undo.may_have_rows(change) else None
