@@ -1,4 +1,4 @@
-# Sourced by the other scripts: makes .venv, and installs missing system packages.
+# Sourced by the other scripts: makes .venv, installs missing system packages, and starts pytest.
 # It writes only to standard error, so that the output of what follows stays clean.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -70,4 +70,11 @@ need_venv() {
     say "installing Python packages"
     "$venv/bin/python" -m pip install --quiet --editable "$root${1:+[$1]}" </dev/null >&2
     cp "$root/pyproject.toml" "$stamp"
+}
+
+# run_tests [ARGUMENT...]: become pytest. tests/processes.py chooses the number of processes.
+run_tests() {
+    # Under PYTHONDONTWRITEBYTECODE, each Runbell that a test starts would compile itself anew.
+    "$venv/bin/python" -m compileall -q "$root/app"
+    exec "$venv/bin/python" -m pytest --numprocesses=auto --dist=worksteal "$@"
 }

@@ -37,6 +37,7 @@ pytest_plugins = [
     "tests.desktop",
     "tests.laptop",
     "tests.platforms",
+    "tests.processes",
 ]
 
 trust_tz_variable()

@@ -1,5 +1,6 @@
 """Helpers that tests in several folders share."""
 
+import os
 import secrets
 import socket
 import sqlite3
@@ -136,8 +137,13 @@ FAMILY = """
 
 
 def free_port():
-    """Below those that the system gives to clients, one of which could take it before a server."""
+    """Below those that the system gives to clients, one of which could take it before a server.
+
+    Each process of a run has ports of its own, so none takes that of a server which is down.
+    """
+    process = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    processes = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
     while True:
-        port = 20_000 + secrets.randbelow(12_000)
+        port = secrets.choice(range(20_000 + process, 32_000, processes))
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
