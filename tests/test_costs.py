@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 import runbell
-from runbell import Call, Command, Cron, Remind, RunState, Scheduler, Task
+from runbell import Call, Command, Cron, OnStart, Remind, RunState, Scheduler, Task
 from runbell.engine.retention import prune
 from runbell.model.cron import times
 from runbell.model.run import Origin, Run
@@ -24,7 +24,7 @@ from runbell.store.sqlite import database
 from runbell.system.clock import Clock
 from runbell.transfer.formats.toml.writing import write_toml
 from tests.simulation import Simulation
-from tests.support import ended, seconds, utc
+from tests.support import ended, seconds, until, utc
 
 YEARLY = Cron("0 0 1 6 *")
 
@@ -93,12 +93,28 @@ def test_list_loads_no_library_that_it_has_no_use_for(scheduler):
     command = [sys.executable, "-c", program, "list", "--home", scheduler.home.folder]
     loaded = set(json.loads(subprocess.check_output(command).splitlines()[-1]))
     heavy = (
-        "PySide6 alembic croniter dateutil sqlglot httpx keyring apprise bs4 psutil rich.console"
+        "PySide6 alembic croniter dateutil sqlglot httpx keyring apprise bs4 psutil rich.console "
+        "pydantic"
     )
     assert {name for name in loaded if ".cli.commands." in name} == {
         "runbell.cli.commands.list_show"
     }
     assert loaded & {*heavy.split(), "runbell.transfer.importing"} == set()
+
+
+def test_serve_loads_no_pydantic_and_leaves_import_as_it_was(scheduler, tmp_path):
+    (tmp_path / "probe.py").write_text(
+        "import sys\n"
+        "def look(): return __import__.__name__, {'pydantic', 'plistlib'} & set(sys.modules)"
+    )
+    scheduler.add(Task("job", OnStart(), Call("probe:look", folder=tmp_path)))
+    command = [sys.executable, "-m", "runbell", "--home", scheduler.home.folder, "serve"]
+    with subprocess.Popen([*command, "--drain", "5s"], stderr=subprocess.DEVNULL) as process:
+        try:
+            until(scheduler, lambda: scheduler.task("job").last)
+        finally:
+            process.terminate()
+    assert scheduler.output(scheduler.task("job").last) == b"('__import__', set())\n"
 
 
 def calls_to_export(count, width):

@@ -10,6 +10,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from runbell.cli.conversion import converting_only_if_needed
 from runbell.model.wording import listed
 
 COMMAND_GROUPS = {
@@ -43,12 +44,18 @@ _FLAG_GROUPS = {
 
 
 class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return converting_only_if_needed(super().get_params(ctx))
+
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _write_introduction(self, ctx, formatter)
         _write_parameters(self, formatter)
 
 
 class Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return converting_only_if_needed(super().get_params(ctx))
+
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _write_introduction(self, ctx, formatter)
         groups = {"Commands": tuple(self.commands)} if ctx.parent else COMMAND_GROUPS

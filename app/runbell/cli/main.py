@@ -94,7 +94,7 @@ def program(modules: Iterable[str]) -> typer.Typer:
 def start(
     context: typer.Context,
     home: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             metavar="DIR", help="Keep tasks and history in this folder, instead of the usual one."
         ),
@@ -104,8 +104,8 @@ def start(
     ] = False,
     version: Version = False,
 ) -> None:
-    if home:
-        command_line(context).folder = home
+    if home is not None:
+        command_line(context).folder = Path(home)
     if context.invoked_subcommand is None:
         from runbell.cli.commands.window import open_window
 

@@ -15,12 +15,10 @@ from runbell.model.message import Say, Text, worded
 from runbell.model.notice import Notice
 from runbell.notifications.desktop import show_notification
 from runbell.scheduler import Scheduler
-from runbell.system.autostart import Autostart, login_item
 from runbell.system.crashes import MOST_CRASHES, counting_crashes
 from runbell.system.home import Home
 from runbell.system.message_box import show_message_box
 from runbell.system.program import SUPERVISED
-from runbell.system.supervisor import hand_over
 
 logger = logging.getLogger(__name__)
 
@@ -86,6 +84,9 @@ def _tell_why_not_started(error: RunbellError) -> None:
 
 
 def _supervise_if_it_starts_at_login(folder: Path) -> None:
+    from runbell.system.autostart import Autostart, login_item
+    from runbell.system.supervisor import hand_over
+
     with suppress(RunbellError):
         item = login_item(Home.create(folder).folder)
         if item.state() is not Autostart.OFF:

@@ -88,7 +88,8 @@ class Runners:
             action.check_secret_names()
         when = tuple(with_absolute_paths("when", task.triggers))
         needs = task.needs and tuple(with_absolute_paths("needs", task.needs))
-        task = replace(task, action=action, when=when, needs=needs)
+        if (action, when, needs) != (task.action, task.when, task.needs):
+            task = replace(task, action=action, when=when, needs=needs)
         has_checks = task.ok_exit or task.must_print or task.must_not_print or task.must_write
         return fitted(task, is_shared=self.environment.is_shared) if has_checks else task
 

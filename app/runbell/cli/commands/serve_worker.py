@@ -11,6 +11,7 @@ import typer
 
 from runbell.cli.context import command_line, scheduler_of
 from runbell.cli.restarts import keep_serving, tell_of_crash
+from runbell.engine.qt_import import import_without_hook
 from runbell.model.declarations import check_word
 from runbell.model.durations import parse_duration
 from runbell.service.deployment import open_deployment
@@ -61,6 +62,7 @@ def serve(context: typer.Context, drain: Drain = None) -> None:
 
 def _serve(context: typer.Context, shutdown: Shutdown, follows_crash: bool) -> int:
     handle(ending_signals(), shutdown.ask)
+    import_without_hook()
     scheduler = scheduler_of(context)
     log_to_standard_error()
     log_to_file(scheduler.home)

@@ -7,6 +7,7 @@ import typer
 
 from runbell.cli.context import command_line
 from runbell.cli.restarts import keep_window, tell_of_crash
+from runbell.engine.qt_import import import_without_hook
 from runbell.model.errors import RunbellError, StoreError
 from runbell.system.display import has_display
 from runbell.system.home import Home
@@ -25,6 +26,7 @@ def open_window(context: typer.Context, *, hidden: bool) -> None:
 
 
 def _run(folder: Path, follows_crash: bool, *, hidden: bool) -> int:
+    import_without_hook()
     from runbell.gui.app.start import open_scheduler, prepare_qt, run_window
 
     never_block_on_printing()
