@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 from msgspec.structs import replace
 
@@ -103,3 +105,12 @@ def test_each_flag_can_be_taken_off_and_passes_through_toml(cli, add, home, tmp_
     cli("edit ad --undo-at none")
     assert action() == plain
     assert cli('add other --at "in 1h" --remind x --undo-after 1h').status == 2
+
+
+def test_an_edit_reads_the_undo_in_the_same_zone_as_the_time(cli, sqlite, home):
+    sql = f"--db {sqlite.url} --sql 'UPDATE ads SET live = 1 WHERE id = 1'"
+    cli(f"add ad --cron '0 9 * * *' --tz Pacific/Kiritimati {sql}")
+    assert cli("edit ad --at '2127-01-02 09:00' --undo-at '2127-01-02 10:00'").status == 0
+    task = Scheduler(home).task("ad").task
+    assert task.triggers[0].when == datetime(2127, 1, 1, 19, tzinfo=UTC)
+    assert task.action.undo_at == datetime(2127, 1, 1, 20, tzinfo=UTC)

@@ -307,7 +307,7 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 def build_task(
     name: str, flags: Flags, argv: Sequence[str], old: Task | None, scheduler: Scheduler
 ) -> Task:
-    now, zone = scheduler.clock.now(), scheduler.clock.zone()
+    now, zone = scheduler.clock.now(), _zone(flags, old, scheduler)
     said = read_when(name, flags, old, scheduler)
     triggers = _with_each_file(_triggers(flags, said, old, now, zone), flags, old)
     rules = flags.days.rules(said[0].day_rules if said else None, old.day_rules if old else None)
@@ -333,9 +333,8 @@ def build_task(
 
 def read_when(name: str, flags: Flags, old: Task | None, scheduler: Scheduler) -> list[When]:
     """What each --when says. A zone that it names counts for more than the task's old one."""
-    tz = _zone_name(flags, old)
-    now, zone = scheduler.clock.now(), scheduler.clock.zone() if tz is None else zone_named(tz)
-    given = None if flags.tz is None else tz
+    now, zone = scheduler.clock.now(), _zone(flags, old, scheduler)
+    given = _zone_name(flags, None)
     said = [parse_when(text, now, zone, name, tz=given) for text in flags.when or ()]
     if len({when.day_rules for when in said}) > 1:
         raise InputError(
@@ -343,6 +342,12 @@ def read_when(name: str, flags: Flags, old: Task | None, scheduler: Scheduler) -
             "something else. Make it two tasks."
         )
     return said
+
+
+def _zone(flags: Flags, old: Task | None, scheduler: Scheduler) -> ZoneInfo:
+    """That in which the flags' times are read."""
+    name = _zone_name(flags, old)
+    return scheduler.clock.zone() if name is None else zone_named(name)
 
 
 def _zone_name(flags: Flags, old: Task | None) -> str | None:
@@ -358,7 +363,6 @@ def _triggers(
 ) -> Sequence[Trigger]:
     tz = _zone_name(flags, task)
     old: Sequence[Trigger] = task.triggers if task else ()
-    zone = zone if tz is None else zone_named(tz)
     if flags.boot_delay is not None and name_of(OnStart) not in flags.declared:
         raise InputError("--boot-delay goes with --on-start. Give both.")
     named: list[Trigger] = [
@@ -447,8 +451,7 @@ def _as_stored(
     """A stored task may end at the first instant of the day typed. Adding it again is no clash."""
     with suppress(InputError):
         stored = scheduler.task(name).task
-        zone = scheduler.clock.zone() if flags.tz in (None, "local") else zone_named(flags.tz or "")
-        now = scheduler.clock.now()
+        now, zone = scheduler.clock.now(), _zone(flags, None, scheduler)
         bounds = {bound: parse_time(t, now, zone) for bound, t in flags.bounds.items()}
         literal = tuple(replace(t, **bounds) if isinstance(t, Repeating) else t for t in triggers)
         if stored and _bounds_of(stored.triggers) == _bounds_of(literal):
@@ -546,14 +549,13 @@ def _sql_details(action: Sql, flags: Flags) -> Action:
 
 
 def _with_undo(action: Sql, flags: Flags, now: datetime, zone: ZoneInfo) -> Sql:
-    """Either flag takes the place of the other. A time is read like that of --at."""
+    """Either flag takes the place of the other."""
     typed = _named(undo_at=flags.undo_at, undo_after=flags.undo_after)
     given = {name: text for name, text in typed.items() if text.lower() != "none"}
     action = replace(action, **dict.fromkeys(("undo_at", "undo_after") if given else typed))
     if "undo_after" in given:
         action = replace(action, undo_after=parse_duration(given["undo_after"]))
     if "undo_at" in given:
-        zone = zone if flags.tz in (None, "local") else zone_named(flags.tz or "")
         action = replace(action, undo_at=parse_time(given["undo_at"], now, zone))
     return action
 
