@@ -35,6 +35,7 @@ def offered(cli, monkeypatch):
         ("calendar re", ["remove"]),
         ("history --state t", ["timed_out"]),
         ("show ", sorted(NAMES)),
+        ("forecast d", ["db:vacuum"]),
         ("edit --timeout 1h n", ["nightly backup"]),
         ("pause db:vacuum 'nightly b", ["nightly backup"]),
         ("pause --tagged ", ["two words"]),

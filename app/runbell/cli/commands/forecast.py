@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from runbell.cli.context import Json, read_end, read_time, scheduler_of
+from runbell.cli.context import Json, read_end, read_time, scheduler_of, task_argument
 from runbell.cli.terminal import complain, print_json, print_table, say
 from runbell.cli.views import view_of
 from runbell.model.times import describe_time
@@ -18,9 +18,7 @@ commands = typer.Typer()
 @commands.command()
 def forecast(
     context: typer.Context,
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME...]", help="List only these tasks.")
-    ] = None,
+    names: Annotated[list[str] | None, task_argument("[NAME...]", "List only these tasks.")] = None,
     since: Annotated[
         str | None,
         typer.Option("--from", metavar="TIME", help="Begin the list at this time. Default: now."),
