@@ -67,3 +67,4 @@ def test_preview_tries_the_values_that_it_is_given(cli, sqlite):
     assert cli(f"add change --every 1h --db {sqlite.url} {sql}").status == 0
     assert cli("preview change --value n=4 --json").json["count"] == 3
     assert "--value n=TEXT" in cli("preview change").err
+    assert '"n" twice' in cli("preview change --value n=4 --value n=5").err

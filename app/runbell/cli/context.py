@@ -16,6 +16,7 @@ from runbell.model.log import Via
 from runbell.model.selection import AllTasks, Selector, Tagged
 from runbell.model.time_format import take_time_format_from
 from runbell.model.times import end_of_day, given_in, parse_end, parse_time, start_of_day
+from runbell.model.wording import shortened
 from runbell.scheduler import Scheduler
 from runbell.system.files import absolute
 from runbell.system.home import Home
@@ -132,3 +133,15 @@ def read_end(scheduler: Scheduler, text: str, *, past: bool = False) -> datetime
     day = time.astimezone(zone).date()
     is_a_day = time == start_of_day(day, zone) and not given_in(text).clock
     return end_of_day(day, zone) if is_a_day else time
+
+
+def read_values(typed: list[str]) -> dict[str, str]:
+    """What was given to --value."""
+    values: dict[str, str] = {}
+    for each in typed:
+        key, equals, text = each.partition("=")
+        if not equals:
+            raise InputError(f'--value "{shortened(each, 60)}" has no "=". Write KEY=VALUE.')
+        if values.setdefault(key, text) != text:
+            raise InputError(f'--value gives "{shortened(key, 60)}" twice. Leave one out.')
+    return values

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from runbell.cli.context import Json, Name, scheduler_of
+from runbell.cli.context import Json, Name, read_values, scheduler_of
 from runbell.cli.terminal import print_json, print_table, say
-from runbell.model.errors import InputError, RunbellError
+from runbell.model.errors import RunbellError
 from runbell.model.wording import counted, shortened
 from runbell.model.zones import local_zone, zone_named
 
@@ -45,7 +45,7 @@ def show_preview(
         scheduler,
         task.action,
         is_one_off=task.is_one_off,
-        values=dict(map(_pair, value or ())),
+        values=read_values(value or []),
         due=due.astimezone(zone_named(zone) if zone else local_zone()),
         rows=limit,
     )
@@ -64,13 +64,6 @@ def show_preview(
         print_table([["Table", "Row", "Change"], *map(_change_cells, further)])
     for note in found.notes:
         say(note)
-
-
-def _pair(typed: str) -> tuple[str, str]:
-    key, equals, text = typed.partition("=")
-    if not equals:
-        raise InputError(f'--value takes KEY=VALUE, but "{shortened(typed, 60)}" has no "=".')
-    return key, text
 
 
 def _preview_json(found: "Preview") -> dict[str, object]:
