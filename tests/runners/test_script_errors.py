@@ -5,7 +5,7 @@ import pytest
 
 from runbell import OnRequest, Shell, Task
 from runbell.runners.native import programs
-from runbell.runners.script_lines import failed_line
+from runbell.runners.script_lines import ScriptLines
 from tests.support import ended
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="These scripts are for sh.")
@@ -95,7 +95,7 @@ def test_a_failed_run_blames_only_a_line_of_its_own_script(scheduler, shell, scr
     action = Shell(script, needing(shell))
     scheduler.add(Task("job", OnRequest(), action))
     run = ended(scheduler, scheduler.run_now("job"))
-    assert failed_line(action, run, scheduler.output(run).decode()) == line
+    assert ScriptLines(action).blamed_by(run, scheduler.output(run).decode()) == line
 
 
 @pytest.mark.parametrize(

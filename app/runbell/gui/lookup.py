@@ -58,16 +58,17 @@ class CancellableLookup(QObject):
     failed = Signal(object)
     dropped = Signal()
 
-    def __init__(self, backend: Backend, owner: QWidget) -> None:
+    def __init__(self, backend: Backend, owner: QWidget, *, is_quick: bool = False) -> None:
+        """A quick one takes its turn with the window's other requests."""
         super().__init__(owner)
-        self._backend = backend
+        self._call = backend.call if is_quick else backend.call_apart
         self._cancel: threading.Event | None = None
         owner.installEventFilter(self)
 
     def start(self, work: Callable[[Scheduler, threading.Event], object]) -> None:
         self.drop()
         cancel = self._cancel = threading.Event()
-        self._backend.call_apart(
+        self._call(
             self,
             lambda scheduler: work(scheduler, cancel),
             partial(self._on_ended, cancel, self.answered),

@@ -75,9 +75,3 @@ def lines_of(action: Action) -> ScriptLines | None:
     if isinstance(action, Shell) and has_several_lines(action.line):
         return ScriptLines(action)
     return None
-
-
-def failed_line(action: Action, run: Run, output: str) -> int | None:
-    """`action` is the one that the run ran."""
-    lines = lines_of(action)
-    return lines.blamed_by(run, output) if lines else None

@@ -1,7 +1,6 @@
 """Lead from a failed run to the line of its script: by a button, and by links in its output."""
 
 from functools import partial
-from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QTextBlock, QTextCharFormat, QTextCursor
@@ -9,6 +8,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from runbell.gui import theme
 from runbell.gui.backend import Backend
+from runbell.gui.blame import Blame, read_blame
 from runbell.gui.lookup import Lookup
 from runbell.gui.theme import Tone
 from runbell.gui.timers import single_shot
@@ -19,17 +19,9 @@ from runbell.gui.widgets.text_fields import blocks_in_view, code_font, marking, 
 from runbell.model.actions import Shell
 from runbell.model.record import TaskRecord
 from runbell.model.run import Run
-from runbell.runners.capture import readable
-from runbell.runners.script_lines import ScriptLines, lines_of
-from runbell.scheduler import Scheduler
+from runbell.runners.script_lines import ScriptLines
 
-_TAIL_BYTES = 16_384
 _LONGEST_LINE = 200
-
-
-class _Found(NamedTuple):
-    script: ScriptLines | None = None
-    line: int | None = None
 
 
 class FailedLine(QWidget):
@@ -60,13 +52,13 @@ class FailedLine(QWidget):
         if shown == self._shown:
             return
         self._reading.cancel()
-        self._show(_Found())
+        self._show(Blame())
         action = record.task.action if record and record.task else None
         if isinstance(action, Shell) and run and run.started and not run.is_open:
-            self._reading.ask(partial(_read, action, run))
+            self._reading.ask(partial(read_blame, action, run))
 
-    def _show(self, found: _Found) -> None:
-        script, line = found
+    def _show(self, blame: Blame) -> None:
+        script, line = blame
         self._links.use(script)
         if script and line:
             self._line = line
@@ -76,15 +68,6 @@ class FailedLine(QWidget):
 
     def _ask_for(self, line: int) -> None:
         self.line_asked.emit(self._record, line)
-
-
-def _read(action: Shell, run: Run, scheduler: Scheduler) -> _Found:
-    task = scheduler.definitions([run]).get(run.key)
-    ran = task.action if task else None
-    if not (isinstance(ran, Shell) and ran.argv == action.argv and (script := lines_of(action))):
-        return _Found()
-    tail = scheduler.output(run, max(run.output_size - _TAIL_BYTES, 0))
-    return _Found(script, script.blamed_by(run, readable(tail)))
 
 
 class _Links(QObject):

@@ -19,6 +19,7 @@ from runbell.gui.detail.output_window import OutputWindows
 from runbell.gui.detail.result import RunResult
 from runbell.gui.detail.summary import Summary
 from runbell.gui.pipeline.panel import PipelinePanel
+from runbell.gui.rereading import Reading, Rereading
 from runbell.gui.scheduling import Scheduling
 from runbell.gui.tasks.catalog import Entry, Revision, happened
 from runbell.gui.theme import DATABASE_UNDO_ICON, Tone, result_style
@@ -45,7 +46,6 @@ from runbell.system.instance_lock import Place
 
 _RUNS, _LOG = range(2)
 _NEXT_TIMES = 3
-_REST_MS = 100
 _SLOW_MS = 400
 _FIRST_PAGE = 100
 _GROWTH = 4
@@ -60,6 +60,9 @@ _ONLY_THIS_ROW = (
 
 
 class _Details(NamedTuple):
+    entry: Entry
+    picked: int | None
+    """The task and the run for which they were read."""
     why: str
     next_times: list[str]
     runs: list[Run]
@@ -90,9 +93,8 @@ class DetailPane(QStackedWidget):
         self._backend = backend
         self._entry: Entry | None = None
         self._last_read: int | None = None
-        self._stale = False
-        self._busy = False
-        self._resting = single_shot(self, _REST_MS, self._on_rested)
+        self._last_asked: int | None = None
+        self._rereading = Rereading(backend, self, self._prepare, is_quick=True)
         self._overdue = single_shot(self, _SLOW_MS, self._on_overdue)
         self._of_runs = panel(down(self.pipeline, (self.runs, 1)))
         tabs = ((self._of_runs, 1), (self.log, 1))
@@ -100,6 +102,8 @@ class DetailPane(QStackedWidget):
         self.log.hide()
         self.addWidget(self.hint)
         self.addWidget(self._page)
+        self._rereading.answered.connect(self._on_read)
+        self._rereading.failed.connect(self._on_failed)
         self.runs.older_wanted.connect(self.refresh)
         self.log.older_wanted.connect(self.refresh)
         self.summary.tabs.currentChanged.connect(self._on_tab_changed)
@@ -118,6 +122,7 @@ class DetailPane(QStackedWidget):
             self.setCurrentWidget(self.hint)
             self.runs.show_runs(None, [])
             self._overdue.stop()
+            self._rereading.stop()
         elif self._entry is not shown:
             if shown is None or shown.id != self._entry.id:
                 self._overdue.start()
@@ -141,19 +146,16 @@ class DetailPane(QStackedWidget):
             self.refresh()
 
     def refresh(self) -> None:
-        """One reading is under way at most, however fast the task or the selection changes."""
-        self._stale = self._busy
-        if self._entry and not self._busy:
-            self._busy = True
-            entry, most_runs = self._entry, self.runs.runs_wanted(self._entry.record)
-            picked = self.runs.picked(entry.id)
-            most_entries = self.log.entries_wanted(entry.id) if self._wants_log() else 0
-            self._backend.call(
-                self,
-                partial(_read_details, entry, most_runs, picked, most_entries),
-                partial(self._on_read, entry, picked),
-                partial(self._on_failed, entry),
-            )
+        if self._entry:
+            self._rereading.soon()
+
+    def _prepare(self) -> Reading:
+        entry = self._entry
+        assert entry is not None
+        self._last_asked = entry.id
+        most_runs, picked = self.runs.runs_wanted(entry.record), self.runs.picked(entry.id)
+        most_entries = self.log.entries_wanted(entry.id) if self._wants_log() else 0
+        return lambda scheduler, _: _read_details(entry, most_runs, picked, most_entries, scheduler)
 
     def _wants_log(self) -> bool:
         return self.summary.tabs.currentIndex() == _LOG
@@ -171,7 +173,7 @@ class DetailPane(QStackedWidget):
 
     def _on_scheduling_changed(self) -> None:
         """A reading that is still under way was asked for after the change."""
-        if not self._busy or self._resting.isActive():
+        if not self._rereading.is_reading:
             self.refresh()
 
     def _on_choice_changed(self) -> None:
@@ -179,8 +181,8 @@ class DetailPane(QStackedWidget):
             self.refresh()
         self.shown.emit()
 
-    def _on_read(self, entry: Entry, picked: int | None, details: _Details) -> None:
-        self._resting.start()
+    def _on_read(self, details: _Details) -> None:
+        entry = details.entry
         if self._entry and self._entry.id == entry.id:
             self._overdue.stop()
             is_new, self._last_read = self._last_read != entry.id, entry.id
@@ -197,16 +199,16 @@ class DetailPane(QStackedWidget):
             if failed and self.runs.picked(entry.id) is None:
                 self.runs.choose_run(failed)
             # A graph that is for another run than the one picked gives way at the next reading.
-            self._stale |= entry.standing is not None and picked != self.runs.picked(entry.id)
+            if entry.standing and details.picked != self.runs.picked(entry.id):
+                self.refresh()
             self.pipeline.show_pipeline(entry.id, details.pipeline)
             self.setCurrentWidget(self._page)
             self.shown.emit()
 
-    def _on_failed(self, entry: Entry, error: RunbellError) -> None:
+    def _on_failed(self, error: RunbellError) -> None:
         """What was read of the task before the store failed stays on show."""
-        self._resting.start()
-        is_on_show = self._last_read == entry.id and self.currentWidget() is self._page
-        if self._entry and self._entry.id == entry.id and not is_on_show:
+        is_on_show = self._last_read == self._last_asked and self.currentWidget() is self._page
+        if self._entry and self._entry.id == self._last_asked and not is_on_show:
             self._overdue.stop()
             self.hint.setText(str(error))
             self.setCurrentWidget(self.hint)
@@ -215,11 +217,6 @@ class DetailPane(QStackedWidget):
         """While the store is busy, one task's details must not pass for another's."""
         self.hint.setText(self.tr("Reading…"))
         self.setCurrentWidget(self.hint)
-
-    def _on_rested(self) -> None:
-        self._busy = False
-        if self._stale:
-            self.refresh()
 
 
 def _read_details(
@@ -232,6 +229,8 @@ def _read_details(
     runs = scheduler.runs(entry.name, most_runs)
     chosen = next((run for run in runs if run.number == picked), None)
     return _Details(
+        entry,
+        picked,
         f"{for_window(scheduler.why(entry.name))} {undo}".rstrip(),
         [formatting.date_time(due, zone, now) for due in upcoming],
         runs,

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from runbell.gui import theme
 from runbell.gui.backend import Backend, reread
+from runbell.gui.blame import end_of_output, read_blame
 from runbell.gui.formatting import date_time
 from runbell.gui.theme import Tone
 from runbell.gui.widgets.controls import Button, IconButton
@@ -17,11 +18,8 @@ from runbell.gui.widgets.text_fields import code_font
 from runbell.gui.wording import reason_of
 from runbell.model.record import TaskRecord
 from runbell.model.run import FAILURE_STATES, Run
-from runbell.runners.capture import readable
-from runbell.runners.script_lines import failed_line
 from runbell.scheduler import Scheduler
 
-_BYTES_READ = 8192
 _LINES_SHOWN = 4
 
 
@@ -51,16 +49,9 @@ def read_failure(record: TaskRecord, scheduler: Scheduler) -> Failure | None:
         run = next(iter(scheduler.history(name, states=FAILURE_STATES, limit=1)), None)
     if run is None:
         return None
-    start = max(run.output_size - _BYTES_READ, 0)
-    # An interrupted run has not noted the size of its output.
-    tail = scheduler.output(run, start)
-    output = readable(tail[-_BYTES_READ:]).rstrip()
-    if start or len(tail) > _BYTES_READ:
-        output = "…" + output
-    ran = scheduler.definitions([run]).get(run.key)
-    is_same = ran and record.task and ran.action == record.task.action
-    line = failed_line(ran.action, run, output) if ran and is_same else None
-    return Failure(run, output, line, run.version not in (None, record.version))
+    line = read_blame(record.task.action, run, scheduler).line if record.task else None
+    is_outdated = run.version not in (None, record.version)
+    return Failure(run, end_of_output(run, scheduler), line, is_outdated)
 
 
 class FailurePanel(QWidget):

@@ -10,10 +10,10 @@ from PySide6.QtGui import QFocusEvent, QFont, QKeyEvent, QPainter, QShowEvent
 from PySide6.QtWidgets import QStyle, QStyleOptionViewItem, QWidget
 
 from runbell.gui.backend import Backend
+from runbell.gui.rereading import Reading, Rereading
 from runbell.gui.tasks.catalog import Catalog
 from runbell.gui.today.happenings import Happenings, HappeningsReader
 from runbell.gui.today.lines import Line, Wording
-from runbell.gui.today.rereading import Reading, Rereading
 from runbell.gui.today.visits import Visits
 from runbell.gui.widgets.layouts import across, em, gap
 from runbell.gui.widgets.painting import faded

@@ -12,13 +12,13 @@ from PySide6.QtWidgets import QWidget
 
 from runbell.gui import formatting
 from runbell.gui.backend import Backend
+from runbell.gui.rereading import Reading, Rereading
 from runbell.gui.tasks.catalog import Catalog, happened
 from runbell.gui.tasks.table import TaskModel
 from runbell.gui.theme import Tone, result_style, run_style
 from runbell.gui.timers import repeating, single_shot
 from runbell.gui.today.happenings import Result
 from runbell.gui.today.lines import RunsSince, title_of
-from runbell.gui.today.rereading import Reading, Rereading
 from runbell.gui.widgets.actions import on_key
 from runbell.gui.widgets.controls import Button, ComboBox
 from runbell.gui.widgets.labels import LineLabel

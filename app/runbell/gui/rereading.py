@@ -14,6 +14,7 @@ from runbell.scheduler import Scheduler
 
 Reading = Callable[[Scheduler, threading.Event], object]
 
+_QUICK_REST_MS = 100
 _SHORTEST_REST_MS = 500
 _LONGEST_REST_MS = 30_000
 _REST_FOR_EACH_MS = 10
@@ -23,15 +24,24 @@ class Rereading(QObject):
     answered = Signal(object)
     failed = Signal(object)
 
-    def __init__(self, backend: Backend, view: QWidget, prepare: Callable[[], Reading]) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        view: QWidget,
+        prepare: Callable[[], Reading],
+        *,
+        is_quick: bool = False,
+    ) -> None:
+        """A quick one follows the user's own requests in turn, and rests only briefly."""
         super().__init__(view)
         self.is_shown = False
         """Unlike `isVisible`, it is false while the window is minimised."""
         self.is_reading = False
         self._prepare = prepare
+        self._is_quick = is_quick
         self._is_stale = True
         self._began = 0.0
-        self._lookup = CancellableLookup(backend, view)
+        self._lookup = CancellableLookup(backend, view, is_quick=is_quick)
         self._resting = single_shot(self, _SHORTEST_REST_MS, self._read_if_stale)
         self._lookup.answered.connect(self._on_answered)
         self._lookup.failed.connect(self._on_failed)
@@ -80,4 +90,5 @@ class Rereading(QObject):
     def _rest(self) -> None:
         self.is_reading = False
         rest = round((time.monotonic() - self._began) * 1000 * _REST_FOR_EACH_MS)
-        self._resting.start(min(max(rest, _SHORTEST_REST_MS), _LONGEST_REST_MS))
+        rest = min(max(rest, _SHORTEST_REST_MS), _LONGEST_REST_MS)
+        self._resting.start(_QUICK_REST_MS if self._is_quick else rest)
