@@ -2,7 +2,7 @@
 
 import pytest
 
-from runbell import Command, InputError, OnRequest, Shell, Sql, Task
+from runbell import Call, Command, InputError, OnRequest, Shell, Sql, Task
 
 URL = "postgresql://db.invalid/shop"
 
@@ -16,6 +16,8 @@ URL = "postgresql://db.invalid/shop"
         (Command(["mail", "ann"], input="Saved ${value:file}"), "in a command's input"),
         (Sql(URL, "ALTER USER ann PASSWORD '${secret:ann}'"), "in SQL"),
         (Sql(URL, "INSERT INTO keys VALUES (:key)", {"key": "${secret:api}"}), "in SQL"),
+        (Call("shop:log_in", ["ann", "${secret:ann}"]), "in a call's arguments"),
+        (Call("shop:send", kwargs={"day": "${due:%F}"}), "in a call's arguments"),
     ],
 )
 def test_such_a_task_is_refused(scheduler, action, place):
@@ -29,6 +31,7 @@ def test_such_a_task_is_refused(scheduler, action, place):
         Shell("secret=$(pwgen); echo ${secret:4} ${secret:0:4} ${secret:-none}"),
         Command(["sh"], input="value=abc; n=1; echo ${value:n} ${due}"),
         Sql(URL, "INSERT INTO tips VALUES (:tip)", {"tip": "Write ${secret:NAME} there"}),
+        Call("shop:send", ["${due}", "Your ${value:item} is here"]),
     ],
 )
 def test_a_shells_own_variable_and_other_text_are_not(scheduler, action):

@@ -16,7 +16,7 @@ from runbell.model.durations import check_duration
 from runbell.model.errors import InputError, in_field
 from runbell.model.given import AnyPath, Duration, read_duration
 from runbell.model.references import RUN_REFERENCE, check_references, escaped, needs_filling
-from runbell.model.secrets import check_secret_name, names_in
+from runbell.model.secrets import NAMING_REFERENCE, check_secret_name, names_in
 from runbell.model.shells import native, scripts
 from runbell.model.wording import capitalised, shortened
 from runbell.model.zones import as_instant
@@ -421,6 +421,17 @@ class Call(BaseAction, frozen=True, tag="call", gc=True):
     def summary(self) -> str:
         path = str(self.function)
         return BuiltIn(path).describe(self.kwargs) if self.is_built_in else path
+
+    def check_references(self) -> None:
+        """An argument that is nothing but a reference is surely meant to be filled in."""
+        arguments = {"args": self.args, "kwargs": () if self.is_built_in else self.kwargs.values()}
+        for name, values in arguments.items():
+            for text in (each for each in values if isinstance(each, str) and each != "${due}"):
+                if NAMING_REFERENCE.fullmatch(text) or RUN_REFERENCE.fullmatch(text):
+                    raise InputError(
+                        f"{text} is not filled in in a call's arguments. Have the function read "
+                        "context.values, context.due or scheduler.secrets."
+                    ).at(name)
 
     def check(self) -> None:
         if not re.fullmatch(r"[\w.-]+:[\w.]+", str(self.function)):
