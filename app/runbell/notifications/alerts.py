@@ -78,7 +78,7 @@ class Alerts:
         return next(
             name
             for name in names_from(url.partition("://")[0].lower())
-            if name not in taken or self._vault.get(secret_for(name)) == url
+            if name not in taken or self._vault.fetch(secret_for(name)) == url
         )
 
     def _known(self, name: str) -> str:
@@ -119,7 +119,7 @@ def service_at(url: str) -> "Apprise":
 def send(vault: Vault, name: str, notice: Notice) -> None:
     from runbell.notifications.alert_tls import trusting_the_system
 
-    url = vault.get(secret_for(name))
+    url = vault.fetch(secret_for(name))
     service = service_at(url)
     with trusting_the_system():
         result = service.notify(

@@ -89,10 +89,13 @@ class CallRunner(Runner[Call]):
     def run(self, action: Call, job: Job, output: Capture) -> Outcome:
         call = self._in_memory.original(action) or _with_own_arguments(action)
         function = None
+        output.secrets.hide_given()
         try:
             with CopiedOutput(output, is_echoed=job.is_echoed), forks.EndingChildren():
                 named = call.function
                 function = load_function(named, call.folder) if isinstance(named, str) else named
+                # Another run may have imported the module meanwhile, and read its secrets.
+                output.secrets.hide_given()
                 if job.is_stopping:
                     return job.stopped()
                 result = self._call(function, call, job)

@@ -28,6 +28,8 @@ class Extraction:
         names, taken = names_from(suggested), self._vault.names()
         while True:
             name = next(names)
-            held = self._vault.get(name) if name in taken else self._unsaved.setdefault(name, value)
+            held = (
+                self._vault.fetch(name) if name in taken else self._unsaved.setdefault(name, value)
+            )
             if held == value:
                 return name

@@ -8,6 +8,7 @@ import threading
 from base64 import b64encode, urlsafe_b64encode
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote
 
 from runbell.model.encodings import OLDER_ENCODINGS
@@ -85,6 +86,12 @@ class Masking:
         self._add(form for piece in pieces for form in _spellings(piece))
         self.hide(*values)
 
+    def hide_given(self) -> None:
+        """Mask the secrets that the program has read for itself, as at the top of a module."""
+        if given := self._vault.given():
+            self._forms |= _forms_of(given)
+            self._add(())
+
     def mask(self, text: str) -> str:
         """Do this before text is shortened or reflowed, which would leave a part of a secret."""
         if self._pattern is None:
@@ -133,7 +140,7 @@ class Masking:
 
     def _value(self, name: str, cancel: threading.Event | None = None) -> str:
         if name not in self._values:
-            self._values[name] = self._vault.get(name, cancel)
+            self._values[name] = self._vault.fetch(name, cancel)
             self.hide_with_parts(self._values[name])
         return self._values[name]
 
@@ -160,6 +167,12 @@ class _Unwrapped:
 
     def end_of(self, place: int) -> int:
         return place + self._removed[bisect_left(self._places, place)]
+
+
+@lru_cache(maxsize=8)
+def _forms_of(values: frozenset[str]) -> frozenset[bytes]:
+    (masking := Masking(Vault(None))).hide_with_parts(*values)
+    return frozenset(masking._forms)
 
 
 def _spellings(text: str) -> set[str]:

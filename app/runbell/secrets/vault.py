@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from enum import StrEnum
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import msgspec
@@ -28,6 +29,10 @@ _LOCK_SECONDS = 30
 
 on_reading: ContextVar[Callable[[str], None] | None] = ContextVar("on_reading", default=None)
 """It is given each secret that is read, so that a call's run can mask those that the call uses."""
+
+_MOST_REMEMBERED = 100
+# By home, since the module of a call may open the home for itself.
+_given_by_home: dict[Path, dict[str, tuple[str, str]]] = {}
 
 
 class Keeping(StrEnum):
@@ -55,6 +60,8 @@ class Vault:
     def __init__(self, home: Home | None) -> None:
         self._home = home
         self._in_memory = _Register()
+        self._given = _given_by_home.setdefault(home.folder, {}) if home else {}
+        """The first and the latest value that the program has had of each secret."""
         self._make_locks()
         forks.in_child(self._make_locks)
 
@@ -71,7 +78,18 @@ class Vault:
         values = self._read().values
         return [name for name in names if name in values and values[name] is None]
 
-    def get(self, name: str, cancel: threading.Event | None = None) -> str:
+    def get(self, name: str) -> str:
+        """The program may keep it in a variable, so it is masked in all its later calls too."""
+        value = self.fetch(name)
+        if name in self._given or len(self._given) < _MOST_REMEMBERED:
+            self._given[name] = self._given.get(name, (value,))[0], value
+        return value
+
+    def given(self) -> frozenset[str]:
+        """The values that `get` has given in this process."""
+        return frozenset().union(*self._given.copy().values())
+
+    def fetch(self, name: str, cancel: threading.Event | None = None) -> str:
         """A keyring's prompt is waited for until `cancel` is set, and for a minute at most."""
         register = self._read()
         if name not in register.values:

@@ -75,7 +75,7 @@ def mask_old_output(
     typed = passwords(before) - passwords(after)
     for name in set(new.secret_names).difference(old.secret_names):
         with suppress(SecretError):
-            typed.add(vault.get(name))
+            typed.add(vault.fetch(name))
     if not (typed := {password for password in typed if len(password) >= _SHORTEST}):
         return
     masking = Masking(vault)

@@ -58,7 +58,7 @@ def send(address: str, signal: Signal, identity: str | None, vault: Vault) -> Fa
 
 
 def reveal(address: str, vault: Vault) -> str:
-    return REFERENCE.sub(lambda found: vault.get(found[1]).strip(), address)
+    return REFERENCE.sub(lambda found: vault.fetch(found[1]).strip(), address)
 
 
 def _url(address: str, signal: Signal, identity: str | None) -> httpx.URL:
