@@ -66,7 +66,7 @@ class CallRunner(Runner[Call]):
             _STRICT_JSON.encode([action.args, action.kwargs])
         except (TypeError, ValueError) as error:
             raise InputError(f"A call's arguments are stored as JSON. {error}.") from None
-        return replace(action, function=path)
+        return action if path is action.function else replace(action, function=path)
 
     def resolved(self, action: Call) -> Call:
         if not action.folder:
