@@ -88,8 +88,8 @@ class Masking:
 
     def hide_given(self) -> None:
         """Mask the secrets that the program has read for itself, as at the top of a module."""
-        if given := self._vault.given():
-            self._forms |= _forms_of(given)
+        if given := self._vault.given:
+            self._forms |= _forms_of(frozenset().union(*given.copy().values()))
             self._add(())
 
     def mask(self, text: str) -> str:

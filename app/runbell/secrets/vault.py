@@ -60,7 +60,7 @@ class Vault:
     def __init__(self, home: Home | None) -> None:
         self._home = home
         self._in_memory = _Register()
-        self._given = _given_by_home.setdefault(home.folder, {}) if home else {}
+        self.given = _given_by_home.setdefault(home.folder, {}) if home else {}
         """The first and the latest value that the program has had of each secret."""
         self._make_locks()
         forks.in_child(self._make_locks)
@@ -81,13 +81,9 @@ class Vault:
     def get(self, name: str) -> str:
         """The program may keep it in a variable, so it is masked in all its later calls too."""
         value = self.fetch(name)
-        if name in self._given or len(self._given) < _MOST_REMEMBERED:
-            self._given[name] = self._given.get(name, (value,))[0], value
+        if name in self.given or len(self.given) < _MOST_REMEMBERED:
+            self.given[name] = self.given.get(name, (value,))[0], value
         return value
-
-    def given(self) -> frozenset[str]:
-        """The values that `get` has given in this process."""
-        return frozenset().union(*self._given.copy().values())
 
     def fetch(self, name: str, cancel: threading.Event | None = None) -> str:
         """A keyring's prompt is waited for until `cancel` is set, and for a minute at most."""
