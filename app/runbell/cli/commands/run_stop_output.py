@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from runbell.cli.context import Name, scheduler_of
+from runbell.cli.context import Name, read_values, scheduler_of
 from runbell.cli.terminal import OutputPrinter, complain, say
 from runbell.cli.views import not_running, view_of
 from runbell.engine.jobs import StopTimeout
@@ -19,7 +19,7 @@ from runbell.model.errors import InputError
 from runbell.model.message import worded
 from runbell.model.run import Run, RunState
 from runbell.model.times import describe_time
-from runbell.model.wording import listed, shortened
+from runbell.model.wording import listed
 from runbell.scheduler import Scheduler
 from runbell.system.native import ending_signals
 from runbell.system.signals import handling
@@ -66,7 +66,7 @@ def run_now(
         raise InputError("--run chooses the run to repeat. Add --again.")
     if alone and followers:
         raise InputError("--alone starts no follower to wait for. Leave out one of the two.")
-    scheduler, values = scheduler_of(context), _read_values(typed_values or [])
+    scheduler, values = scheduler_of(context), read_values(typed_values or [])
     ask = partial(scheduler.run_now, name, values=values, alone=alone)
     if again:
         earlier = find_run(scheduler, name, run_id) if run_id else None
@@ -81,17 +81,6 @@ def run_now(
         is_well = False
     if not is_well:
         raise typer.Exit(1)
-
-
-def _read_values(typed: list[str]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for each in typed:
-        key, equals, text = each.partition("=")
-        if not equals:
-            raise InputError(f'--value "{shortened(each, 60)}" has no "=". Write KEY=VALUE.')
-        if values.setdefault(key, text) != text:
-            raise InputError(f'--value gives "{shortened(key, 60)}" twice. Leave one out.')
-    return values
 
 
 def _without_reason_in(output: str, run: Run) -> Run:
