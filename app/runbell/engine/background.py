@@ -278,4 +278,4 @@ class BackgroundServices:
 
     def _make_ready(self) -> None:
         while self._expected:
-            self._runners.runner(self._expected.popleft()).make_ready()
+            self._runners.make_ready(self._expected.popleft())
