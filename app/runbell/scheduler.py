@@ -54,6 +54,7 @@ from runbell.service.requests import Requests
 from runbell.service.syncing import Declarations, Function
 from runbell.service.tasks import Tasks
 from runbell.service.undoing import Changes, Undoing
+from runbell.store.protocol import BriefHistory
 from runbell.system import folders
 from runbell.system.clock import Clock
 from runbell.system.home import Home
@@ -475,6 +476,11 @@ class Scheduler:
         cancel = cancel or threading.Event()
         runs = find_runs(self._store, names, states, start, end, cancel)
         return search(runs, self.output, text, cancel)
+
+    def brief_histories(self, ids: Collection[int], since: datetime) -> dict[int, BriefHistory]:
+        """For a caller that sums up many tasks, by id, and needs only a count of successes."""
+        self._writer.close_orphans()
+        return self._store.brief_histories(ids, as_instant(since))
 
     def definitions(self, runs: Iterable[Run]) -> dict[RunKey, Task]:
         """What each run really ran, by its `key`, as far as that is on record."""

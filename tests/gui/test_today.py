@@ -204,12 +204,13 @@ def test_many_troubles_are_a_few_lines_and_the_rest_is_a_click_away(launch, sche
 def test_only_the_history_of_a_task_that_has_changed_is_read(launch, scheduler):
     add_tasks(scheduler, a=(), b=(), idle=())
     add_runs(scheduler, "a", "stopped", EVENING)
-    with patch.object(Scheduler, "history", autospec=True, side_effect=Scheduler.history) as runs:
+    read = Scheduler.brief_histories
+    with patch.object(Scheduler, "brief_histories", autospec=True, side_effect=read) as runs:
         ui = launch(today=True)
         ui.expect(lambda: len(news(ui)), 2)
         add_runs(scheduler, "b", "stopped", EVENING)
         ui.expect(lambda: len(news(ui)), 3)
-    assert [call.args[1] for call in runs.call_args_list] == ["a", "b"]
+    assert [call.args[1] for call in runs.call_args_list] == [[scheduler.task(n).id] for n in "ab"]
 
 
 @pytest.mark.parametrize("hide", ["select", "close"])
@@ -220,13 +221,14 @@ def test_while_hidden_neither_view_reads_or_words_anything(launch, scheduler, tr
     with (
         patch.object(Scheduler, "gaps") as gaps,
         patch.object(Scheduler, "find_runs") as find,
+        patch.object(Scheduler, "brief_histories") as count,
         patch.object(Wording, "needs_you") as words,
     ):
         scheduler.pause("b")
         ui.until(lambda: "Paused, 1" in ui.views())
         ui.browser.tick()
         ui.settle()
-    assert (gaps.call_count, find.call_count, words.call_count) == (0, 0, 0)
+    assert [spy.call_count for spy in (gaps, find, count, words)] == [0, 0, 0, 0]
 
 
 @pytest.mark.parametrize("page", ["Ctrl+1", "Ctrl+2", "Ctrl+3"])

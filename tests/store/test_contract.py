@@ -238,6 +238,38 @@ def test_pruning_history_keeps_open_runs_the_last_success_and_the_last_failure(s
     assert [run.number for run in store.runs()] == [10, 9, 5, 4, 1]
 
 
+def ran(late):
+    return {"origin": Origin.REQUEST, "started": NOW, "ended": NOW + seconds(late)}
+
+
+def test_a_brief_history_counts_the_successes_that_ended_since_and_gives_the_others(store):
+    job, new, gone = store.save([record_of(name) for name in ("job", "new", "gone")])
+    for late in (-1, 0, 0.5, 9, 1):
+        job = with_runs(store, job, "succeeded", **ran(late))
+    with_runs(store, job, "failed", "missed", "waiting")
+    store.save([], removals=removals([with_runs(store, gone, "failed").id]))
+
+    def brief(late):
+        [history] = store.brief_histories([job.id, new.id, gone.id], NOW + seconds(late)).values()
+        assert history.oldest.number == 1
+        assert [run.number for run in history.others] == [8, 7, 6]
+        return history.successes, history.last_success and history.last_success.number
+
+    assert [brief(late) for late in (-1, 0, 0.25, 9, 9.5)] == [
+        *((5, 4), (4, 4), (3, 4), (1, 4), (0, None))
+    ]
+
+
+@pytest.mark.parametrize("length", [1000, 1001])
+def test_a_brief_history_covers_all_of_a_long_one(store, length):
+    record = with_runs(store, store.save([record_of("job")])[0], "failed")
+    record = with_runs(store, record, "succeeded", **ran(1))
+    with_runs(store, record, *["succeeded"] * (length - 2), **ran(0))
+    history = store.brief_histories([record.id], NOW)[record.id]
+    assert (history.successes, history.last_success.number) == (length - 1, 2)
+    assert history.others == [history.oldest] == [store.run((record.id, 1))]
+
+
 def test_the_last_results_are_the_last_success_and_a_later_failure(store):
     failing, mended, new = store.save([record_of(name) for name in ("failing", "mended", "new")])
     with_runs(store, failing, "succeeded", "succeeded", "failed", "timed_out", "skipped")

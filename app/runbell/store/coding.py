@@ -8,6 +8,7 @@ it can be. JSON that is not sound breaks one task, or raises DecodeError.
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, TypeVar
 
 from msgspec import DecodeError, Raw, Struct, ValidationError, json
@@ -44,6 +45,11 @@ class _PartlyRead(Run, frozen=True):
 
 def as_json(value: object) -> str:
     return json.encode(value).decode()
+
+
+def sortable(instant: datetime) -> str:
+    """As JSON has it, less the final Z, which would put a whole second after its fractions."""
+    return as_json(instant).strip('"Z')
 
 
 def started_as(run: Run) -> str | None:

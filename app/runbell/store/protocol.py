@@ -61,6 +61,18 @@ class Feed(Struct, frozen=True):
         return self.calendar_revision not in ("", revision)
 
 
+class BriefHistory(Struct, frozen=True):
+    """A task's history, with a count in the place of its successes, which are most of it."""
+
+    oldest: Run
+    others: Sequence[Run]
+    """All that are not successes, newest first."""
+    successes: int
+    """Of those that ended at a given moment or later."""
+    last_success: Run | None
+    """The last of those to end."""
+
+
 class Store(Protocol):
     # Writing tasks and runs
 
@@ -141,6 +153,9 @@ class Store(Protocol):
 
     def history(self, task_id: int | None = None) -> Iterator[Run]:
         """The same, read a page at a time as they are asked for. Only each page is atomic."""
+
+    def brief_histories(self, ids: Collection[int], since: datetime) -> dict[int, BriefHistory]:
+        """For those of these tasks that have runs. No success is decoded just to be counted."""
 
     def run(self, key: RunKey) -> Run | None:
         """None if it has been pruned, or its task removed."""

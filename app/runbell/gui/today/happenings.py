@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from datetime import datetime, timedelta
 from enum import Enum
 from typing import NamedTuple
@@ -11,14 +10,15 @@ from msgspec import Struct
 
 from runbell.gui.tasks.catalog import happened
 from runbell.model.downtime import Gap
-from runbell.model.errors import UnknownTaskError
 from runbell.model.record import TaskRecord
 from runbell.model.run import FAILURE_STATES, Origin, Run, RunState
 from runbell.scheduler import Scheduler
 from runbell.service.history import is_within
+from runbell.store.protocol import BriefHistory
 
 # What a shorter gap has cost is told as missed times.
 _SHORTEST_GAP = timedelta(minutes=1)
+_TASKS_AT_ONCE = 50
 
 
 class Look(Struct, frozen=True, omit_defaults=True):
@@ -61,6 +61,7 @@ class Tally(NamedTuple):
     latest: Run
     times: int
     earliest: datetime
+    """None of them happened before this."""
     is_exact: bool
     """Otherwise there were at least so many."""
 
@@ -88,14 +89,16 @@ class HappeningsReader:
         scheduler: Scheduler,
         cancel: threading.Event,
     ) -> Happenings:
+        recent = [record for record in records if self._may_have_news(record)]
+        changed = [r for r in recent if r.id not in self._read or self._read[r.id][0] != r.revision]
+        for first in range(0, len(changed), _TASKS_AT_ONCE):
+            if not cancel.is_set():
+                self._read_afresh(changed[first : first + _TASKS_AT_ONCE], scheduler)
         tallies: dict[Result, list[Tally]] = {result: [] for result in Result}
-        for record in records:
-            changed = record.progress.changed_at
-            if record.run_count and not (cancel.is_set() or (changed and changed < self.since.at)):
-                # It has been renamed or removed, and news of that is on its way.
-                with suppress(UnknownTaskError):
-                    for result, tally in self._tallies(record, scheduler).items():
-                        tallies[result].append(tally)
+        for record in recent:
+            _, own = self._read.get(record.id, (None, {}))
+            for result, tally in own.items():
+                tallies[result].append(tally)
         for of_result in tallies.values():
             of_result.sort(key=lambda tally: happened(tally.latest), reverse=True)
         gaps = [
@@ -105,18 +108,23 @@ class HappeningsReader:
         ]
         return Happenings(Look.of(records, at), gaps, tallies)
 
-    def _tallies(self, record: TaskRecord, scheduler: Scheduler) -> dict[Result, Tally]:
-        revision, tallies = self._read.get(record.id, (None, {}))
-        if revision != record.revision:
-            tallies = _count(scheduler.history(record.name), self.since)
-            self._read[record.id] = record.revision, tallies
-        return tallies
+    def _may_have_news(self, record: TaskRecord) -> bool:
+        changed = record.progress.changed_at
+        return bool(record.run_count) and not (changed and changed < self.since.at)
+
+    def _read_afresh(self, records: Sequence[TaskRecord], scheduler: Scheduler) -> None:
+        histories = scheduler.brief_histories([record.id for record in records], self.since.at)
+        for record in records:
+            history = histories.get(record.id)
+            self._read[record.id] = record.revision, _count(history, self.since) if history else {}
 
 
-def _count(runs: Sequence[Run], since: Look) -> dict[Result, Tally]:
+def _count(history: BriefHistory, since: Look) -> dict[Result, Tally]:
     tallies: dict[Result, Tally] = {}
-    is_pruned = bool(runs) and runs[-1].number > 1 and is_within(runs[-1], since.at)
-    for run in runs:
+    is_pruned = history.oldest.number > 1 and is_within(history.oldest, since.at)
+    if success := history.last_success:
+        tallies[Result.SUCCEEDED] = Tally(success, history.successes, since.at, not is_pruned)
+    for run in history.others:
         start = since.at if run.started else since.undecided.get(run.task_id, since.at)
         if run.is_open or not run.count or not is_within(run, start):
             continue

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 from secrets import token_hex
 from typing import Any
 
@@ -34,6 +35,7 @@ from runbell.store.coding import (
     read_known,
     read_presence,
     refuse_newer,
+    sortable,
     writable,
 )
 from runbell.store.protocol import (
@@ -41,6 +43,7 @@ from runbell.store.protocol import (
     PAUSE_IF_RESERVED,
     RESERVED_SECONDS,
     WRITE_TIMEOUT,
+    BriefHistory,
     Feed,
 )
 from runbell.store.redis import server, wire
@@ -184,6 +187,10 @@ class RedisStore:
 
     def history(self, task_id: int | None = None) -> Iterator[Run]:
         return self._history(task_id, None)
+
+    def brief_histories(self, ids: Collection[int], since: datetime) -> dict[int, BriefHistory]:
+        found = {task_id: self._brief_history(task_id, since) for task_id in ids}
+        return {task_id: history for task_id, history in found.items() if history}
 
     def run(self, key: RunKey) -> Run | None:
         return next(iter(self._runs([f"{key[0]}-{key[1]}"])), None)
@@ -370,6 +377,20 @@ class RedisStore:
             with self.link.worded():
                 runs = wire.runs(rows)
             yield from runs
+
+    def _brief_history(self, task_id: int, since: datetime) -> BriefHistory | None:
+        before, count, oldest, others, latest = b"inf", 0, list[Run](), list[Run](), list[Run]()
+        while before:
+            successes, *pages, before = self.link.call(
+                "brief_history", task=task_id, before=before.decode(), since=sortable(since)
+            )
+            with self.link.worded():
+                page_oldest, page_others, page_latest = map(wire.runs, pages)
+            count, oldest = count + successes, page_oldest or oldest
+            others += page_others
+            latest += page_latest
+        last = max(latest, key=attrgetter("ended"), default=None)
+        return BriefHistory(oldest[0], others, count, last) if oldest else None
 
     def _log(self, task_id: int | None, most: int | None) -> Iterator[LogEntry]:
         before = None

@@ -7,6 +7,7 @@ longer to bind a row or prepare a result than SQLite takes to do the work.
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import datetime
 from functools import partial
 from itertools import chain
 
@@ -25,8 +26,10 @@ from runbell.store.coding import (
     read_files,
     read_record,
     read_run,
+    sortable,
     started_as,
 )
+from runbell.store.protocol import BriefHistory
 from runbell.store.sqlite import calendar_rows, log_rows, old_passwords
 from runbell.store.sqlite.database import driver
 from runbell.store.sqlite.schema import HOLDS, IS_KEPT, IS_OPEN
@@ -145,6 +148,25 @@ def read_history_page(
     page = driver(connection).execute(query, {"task": task_id, "before": before}).fetchall()
     runs = [read_run(name, details) for _, name, details in page]
     return runs, page[-1][0] if len(page) == _RUNS_IN_PAGE else None
+
+
+def read_brief_history(
+    connection: Connection, task_id: int, since: datetime
+) -> BriefHistory | None:
+    of_task = f"WHERE {IS_KEPT} AND task_id = ?"
+    oldest = _runs(connection, f"{of_task} ORDER BY number LIMIT 1", [task_id])
+    if not oldest:
+        return None
+    others = f"{of_task} AND state != 'succeeded' ORDER BY number DESC"
+    # Beside max(), SQLite takes a plain column from the row that has the maximum.
+    counting = """
+        SELECT count(*), number, max(rtrim(json_extract(details, '$.ended'), 'Z'))
+        FROM runs WHERE task_id = ? AND state = 'succeeded'
+            AND rtrim(json_extract(details, '$.ended'), 'Z') >= ?
+    """
+    count, number, _ = driver(connection).execute(counting, [task_id, sortable(since)]).fetchone()
+    last = _runs(connection, f"{of_task} AND number = ?", [task_id, number])[0] if count else None
+    return BriefHistory(oldest[0], _runs(connection, others, [task_id]), count, last)
 
 
 def read_runs(connection: Connection, keys: Iterable[RunKey]) -> list[Run]:

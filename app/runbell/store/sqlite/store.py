@@ -18,7 +18,7 @@ from runbell.model.run import Run, RunKey, run_number
 from runbell.model.task import Task
 from runbell.model.zones import to_stamp
 from runbell.store.coding import names_a_calendar, refuse_newer, writable
-from runbell.store.protocol import PAUSE_IF_RESERVED, WRITE_TIMEOUT, Feed
+from runbell.store.protocol import PAUSE_IF_RESERVED, WRITE_TIMEOUT, BriefHistory, Feed
 from runbell.store.sqlite import (
     calendar_rows,
     feed,
@@ -194,6 +194,11 @@ class SqliteStore:
             with self._database.read() as connection:
                 page, before = rows.read_history_page(connection, task_id, before)
             yield from page
+
+    def brief_histories(self, ids: Collection[int], since: datetime) -> dict[int, BriefHistory]:
+        with self._database.read() as connection:
+            found = {each: rows.read_brief_history(connection, each, since) for each in ids}
+        return {task_id: history for task_id, history in found.items() if history}
 
     def run(self, key: RunKey) -> Run | None:
         with self._database.read() as connection:

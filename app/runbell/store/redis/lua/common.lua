@@ -8,6 +8,12 @@ local FORMAT = '2'
 -- wire.py has the same number.
 local PAGE = 500
 
+-- A quote inside a JSON string is escaped, so these match a run's own fields and nothing else.
+local OUTPUT_SIZE = ',"output_size":(%d+)'
+local STATE = ',"state":"([%l_]+)"'
+-- Without its Z, so that a whole second sorts before its fractions.
+local ENDED = ',"started":"[^"]+","ended":"([^"]+)Z"'
+
 local call = redis.call
 local meta = KEYS[1]
 local prefix = meta:sub(1, -#'meta' - 1)

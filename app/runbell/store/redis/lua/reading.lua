@@ -126,6 +126,35 @@ function operations.history(request)
   return {read_runs(ids), #ids == most and page[#page]}
 end
 
+-- The same for one task, but its successes are counted if they ended `since`, and not given.
+-- Before the others comes the oldest of the page, and after them the last success to end.
+function operations.brief_history(request)
+  local task = request.task
+  local page = call(
+    'ZREVRANGEBYSCORE', key('history', task), '(' .. request.before, '-inf', 'LIMIT', 0, PAGE
+  )
+  if #page == 0 then
+    return {0, {}, {}, {}, false}
+  end
+  local count, others, last, last_end = 0, {}, nil, ''
+  for place, run in ipairs(call('HMGET', key('runs', task), unpack(page))) do
+    if run and run:match(STATE) == 'succeeded' then
+      local ended = run:match(ENDED) or ''
+      if ended >= request.since then
+        count = count + 1
+        if ended > last_end then
+          last, last_end = page[place], ended
+        end
+      end
+    else
+      append(others, run_id(task, page[place]))
+    end
+  end
+  local oldest, latest = {run_id(task, page[#page])}, {last and run_id(task, last)}
+  local next_page = #page == PAGE and page[#page]
+  return {count, read_runs(oldest), read_runs(others), read_runs(latest), next_page}
+end
+
 function operations.owners()
   local running, owned = call('HGETALL', key('running')), {}
   for i = 1, #running, 2 do

@@ -1,9 +1,5 @@
 -- Write and drop one run, with all that indexes it.
 
--- A quote inside a JSON string is escaped, so these match a run's own fields and nothing else.
-local OUTPUT_SIZE = ',"output_size":(%d+)'
-local STATE = ',"state":"([%l_]+)"'
-
 local function output_size(json)
   return tonumber(json and json:match(OUTPUT_SIZE)) or 0
 end
