@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -282,22 +282,26 @@ def _type_of(input_: Input) -> Any:
     return str
 
 
-def with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each flag as an option, and hand the command one `flags` argument."""
+def with_flags(
+    command: Callable[..., None], only: Collection[str] | None = None
+) -> Callable[..., None]:
+    """Show Typer each flag, or `only` some, and hand the command one `flags` argument."""
     signature, by_name = inspect.signature(command), inspect.Parameter.KEYWORD_ONLY
     own = [parameter for parameter in signature.parameters.values() if parameter.name != "flags"]
-    written = dict(inspect.signature(Flags).parameters)
-    declared = [inspect.Parameter(n, by_name, default=None, annotation=a) for n, a in _declared()]
-    parameters = [p.replace(kind=by_name) for p in (*own, *written.values())]
-    place = len(own) + list(written).index("declared")
-    parameters[place : place + 1] = declared
+    written = inspect.signature(Flags).parameters
+    declared = {
+        n: inspect.Parameter(n, by_name, default=None, annotation=a) for n, a in _declared()
+    }
+    every, place = list(written.values()), list(written).index("declared")
+    every[place : place + 1] = declared.values()
+    offered = [flag for flag in every if only is None or flag.name in only]
+    parameters = [parameter.replace(kind=by_name) for parameter in (*own, *offered)]
 
     @wraps(command)
     def wrapper(**arguments: Any) -> None:
-        given = {p.name: value for p in declared if (value := arguments.pop(p.name)) is not None}
-        arguments["declared"] = given
-        flags = Flags(**{name: arguments.pop(name) for name in written})
-        command(flags=flags, **arguments)
+        given = _named(**{flag.name: arguments.pop(flag.name) for flag in offered})
+        of_model = {name: given.pop(name) for name in declared if name in given}
+        command(flags=Flags(declared=of_model, **given), **arguments)
 
     wrapper.__dict__["__signature__"] = signature.replace(parameters=parameters)
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

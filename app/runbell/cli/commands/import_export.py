@@ -1,11 +1,10 @@
 """The commands that bring schedules in from files, and write them out."""
 
-import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import wraps
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -32,30 +31,15 @@ _ROW_FLAGS = {
     *(policy.field for policy in POLICIES),
     *map(name_of, CONDITIONS),
 }
+"""Those of the flags of `add` that can hold for every row of a table."""
 
 
 def _for_table(metavar: str | None, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Table")
 
 
-def _with_row_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer those of the flags of `add` that can hold for every row of a table."""
-    with_all = with_flags(command)
-    signature, offered = inspect.signature(with_all), {*_ROW_FLAGS, *command.__annotations__}
-    parameters = signature.parameters.values()
-    unset = {each.name: each.default for each in parameters if each.name not in offered}
-
-    @wraps(with_all)
-    def wrapper(**arguments: Any) -> None:
-        with_all(**arguments, **unset)
-
-    kept = [each for each in parameters if each.name in offered]
-    wrapper.__dict__["__signature__"] = signature.replace(parameters=kept)
-    return wrapper
-
-
 @commands.command("import")
-@_with_row_flags
+@partial(with_flags, only=_ROW_FLAGS)
 def import_files(
     context: typer.Context,
     files: Annotated[
