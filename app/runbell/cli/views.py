@@ -19,6 +19,7 @@ from runbell.model.wording import counted, listed_briefly, uncapitalised
 from runbell.model.zones import zone_identity
 from runbell.planning.schedule import forecast
 from runbell.scheduler import Scheduler
+from runbell.secrets.vault import UsesSecrets
 
 
 class View:
@@ -237,3 +238,10 @@ def not_running(scheduler: Scheduler) -> str:
         'Run "runbell serve".' if scheduler.is_shared else 'Open "runbell", or run "runbell serve".'
     )
     return f"No scheduler is running, so nothing will start. {remedy}"
+
+
+def moved_credentials(scheduler: Scheduler, typed: UsesSecrets, stored: UsesSecrets) -> list[str]:
+    return [
+        f'The credential that you typed is now the secret "{secret}", kept {place}.'
+        for secret, place in scheduler.secrets.describe_moves(typed, stored).items()
+    ]

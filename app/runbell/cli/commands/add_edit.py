@@ -20,7 +20,7 @@ from runbell.cli.context import (
 from runbell.cli.interactive_add import ask_for_task
 from runbell.cli.task_flags import ACTION_FLAGS, Flags, build_task, read_when, with_flags
 from runbell.cli.terminal import complain, say
-from runbell.cli.views import not_running, view_of
+from runbell.cli.views import moved_credentials, not_running, view_of
 from runbell.model.errors import EditConflictError, InputError
 from runbell.model.record import TaskRecord, TaskState
 from runbell.model.selection import Selector
@@ -182,7 +182,7 @@ def _edit_many(scheduler: Scheduler, chosen: list[Selector], flags: Flags, argv:
     elif not typed:
         say("There are no tasks.")
     for told in dict.fromkeys(
-        t for task in tasks for t in _moves(scheduler, typed[task.name], task)
+        t for task in tasks for t in moved_credentials(scheduler, typed[task.name], task)
     ):
         say(told)
     for task in tasks[:_MOST_WARNED_OF]:
@@ -223,17 +223,10 @@ def _report(
         say(f"It is undone {undone}.")
     if record.state is TaskState.ACTIVE and not scheduler.pid():
         say(not_running(scheduler))
-    for told in _moves(scheduler, typed, record.task):
+    for told in moved_credentials(scheduler, typed, record.task):
         say(told)
     for warning in _warnings(scheduler, record.task, said):
         complain(f"Warning: {warning}")
-
-
-def _moves(scheduler: Scheduler, typed: Task, stored: Task) -> list[str]:
-    return [
-        f'The credential that you typed is now the secret "{secret}", kept {place}.'
-        for secret, place in scheduler.secrets.describe_moves(typed, stored).items()
-    ]
 
 
 def _warnings(

@@ -7,6 +7,7 @@ import typer
 
 from runbell.cli.context import Json, scheduler_of
 from runbell.cli.terminal import complain, print_fields, print_json, print_table, say
+from runbell.cli.views import moved_credentials
 from runbell.model.calendars.calendar import Calendar, Ics
 from runbell.model.calendars.record import CalendarRecord
 from runbell.model.times import describe_time
@@ -84,10 +85,8 @@ def set_calendar(
     say(f'{"Replaced" if old else "Added"} "{name}": {uncapitalised(stored.describe())}.')
     for each in stored.ics:
         say(f"Read {counted(len(each.events or ()), 'event')} from {each.source}.")
-    for secret in stored.secret_names:
-        if secret not in typed.secret_names:
-            place = scheduler.secrets.describe(scheduler.secrets.names()[secret])
-            say(f'The credential that you typed is now the secret "{secret}", kept {place}.')
+    for told in moved_credentials(scheduler, typed, stored):
+        say(told)
     if users:
         say(f"It is in force for {counted(len(users), 'task')}.")
     if emptied := [

@@ -64,7 +64,7 @@ def _fields(side: Side, view: View) -> list[tuple[str, str]]:
     took = "" if run.duration is None else f" after {rough_duration(run.duration)}"
     started = describe_time(run.started or run.due, view.zone)
     story = f"Started {started}, and {run.state.predicate}{took}. {run.reason or ''}".rstrip()
-    ran = f"{side.task.action.summary()}" if side.task else "(not on record)"
+    ran = side.task.action.summary() if side.task else "(not on record)"
     return [(f"Run {run.id}", story), ("  ran", ran)]
 
 

@@ -1,13 +1,12 @@
 """The commands that list unanswered reminders, and answer them."""
 
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
 from runbell.cli.context import All, Json, Names, Tags, read_time, required, scheduler_of, selectors
 from runbell.cli.terminal import print_json, print_table, say
-from runbell.cli.views import view_of
+from runbell.cli.views import View, view_of
 from runbell.model.durations import parse_duration
 from runbell.model.errors import InputError
 from runbell.model.record import TaskRecord
@@ -27,7 +26,7 @@ def reminders(context: typer.Context, as_json: Json = False) -> None:
     scheduler = scheduler_of(context)
     found, view = with_reminders(scheduler.tasks()), view_of(scheduler)
     if as_json:
-        print_json([_as_json(*each, view.zone) for each in found])
+        print_json([_as_json(*each, view) for each in found])
         return
     rows = [["NAME", "SINCE", "TIMES", "SNOOZED UNTIL", "TEXT"]]
     for record, reminder in found:
@@ -96,14 +95,13 @@ def done(
         say(_NONE)
 
 
-def _as_json(record: TaskRecord, reminder: Reminder, zone: ZoneInfo) -> dict[str, object]:
-    until = reminder.snoozed_until
+def _as_json(record: TaskRecord, reminder: Reminder, view: View) -> dict[str, object]:
     return {
         "name": record.name,
         "text": reminder.text,
         "earlier_texts": reminder.earlier_texts,
         "run": f"{record.id}-{reminder.run_number}",
-        "since": reminder.since.astimezone(zone).isoformat(),
+        "since": view.iso(reminder.since),
         "count": reminder.count,
-        "snoozed_until": until and until.astimezone(zone).isoformat(),
+        "snoozed_until": view.iso(reminder.snoozed_until),
     }
