@@ -23,6 +23,7 @@ from runbell.model.task import Task
 from runbell.model.triggers import OnMount, Watch
 from runbell.model.when import When, parse_when
 from runbell.model.wording import listed, shortened
+from runbell.scheduler import Scheduler
 from runbell.system import drives
 from runbell.system.files import absolute
 
@@ -88,11 +89,6 @@ class Template:
     """Finds, in the first answer, what goes into `_naming`."""
     _naming: str = "{}"
 
-    @property
-    def uses_folders(self) -> bool:
-        """If so, on a shared store its task belongs on one machine."""
-        return any(question.kind is Kind.FOLDER for question in self.questions)
-
     def name_for(self, first_answer: str) -> str:
         """A name that tells its task from others, even while the answer is being typed."""
         subject = self._subject(first_answer.strip()) if self._subject else ""
@@ -101,6 +97,7 @@ class Template:
 
     def task(
         self,
+        scheduler: Scheduler,
         name: str | None = None,
         /,
         *,
@@ -108,19 +105,23 @@ class Template:
         here: bool = True,
         **answers: object,
     ) -> Task:
-        """The task, which is not yet saved. An InputError's `field_path` names the question.
+        """A task for `scheduler`, not yet saved. An InputError's `field_path` names the question.
 
-        Unless it is to run `here`, no folder or program is looked for on this machine.
+        If it is to run `here`, its folders and programs are looked for on this machine, and on a
+        shared store a task with folders is kept to this machine.
         """
         name = self.task_name if name is None else name
         task = replace(self._make(self._read(answers, here=here), here), name=name)
         with in_field("when"):
             if self.when:
                 when = self.when if when is None else when
-                said = parse_when(when, name=name) if isinstance(when, str) else when
+                now, zone = scheduler.clock.now(), scheduler.clock.zone()
+                said = parse_when(when, now, zone, name) if isinstance(when, str) else when
                 task = replace(task, **said.fields)
             elif when is not None:
                 raise InputError(f'"{self.title}" runs at no set time, so it takes no schedule.')
+        if here and scheduler.is_shared and any(q.kind is Kind.FOLDER for q in self.questions):
+            task = replace(task, host=scheduler.host)
         return task.checked()
 
     def check_keys(self, answers: _Answers) -> None:

@@ -21,7 +21,7 @@ def add(scheduler):
     """Save a template's task. Return a function that runs it to its end."""
 
     def add(key, name="job", **answers):
-        scheduler.add(template(key).task(name, **answers))
+        scheduler.add(template(key).task(scheduler, name, **answers))
         return lambda **values: ended(scheduler, scheduler.run_now(name, values=values))
 
     return add

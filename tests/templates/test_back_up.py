@@ -303,10 +303,12 @@ def test_the_backup_to_a_disk_goes_into_a_folder_on_it(add, source, tmp_path, mo
     assert packed(*made_in(disk / "Backups")) == {"Documents/letter.txt": b"Dear Ann"}
 
 
-def test_a_backup_waits_for_the_drive_that_its_folder_is_on(source, tmp_path, monkeypatch):
+def test_a_backup_waits_for_the_drive_that_its_folder_is_on(
+    scheduler, source, tmp_path, monkeypatch
+):
     (disk := tmp_path / "disk").mkdir()
     monkeypatch.setattr("runbell.system.drives.mounting", lambda path: path == str(disk))
-    task = template("backup").task(folder=source, to=disk / "Backups")
+    task = template("backup").task(scheduler, folder=source, to=disk / "Backups")
     assert [need.path for need in task.needs] == [str(disk)]
 
 
@@ -315,7 +317,7 @@ def test_a_backup_waits_for_the_drive_that_its_folder_is_on(source, tmp_path, mo
     [({"keep": 0}, "from 1 to"), ({"keep": "7"}, "Expected `int`"), ({"kep": 1}, "are: folder")],
 )
 def test_a_wrong_edit_is_refused(scheduler, source, to, keywords, told):
-    task = template("backup").task(folder=source, to=to)
+    task = template("backup").task(scheduler, folder=source, to=to)
     call = Call(task.action.function, kwargs=task.action.kwargs | keywords)
     with pytest.raises(InputError, match=told):
         scheduler.add(replace(task, action=call))

@@ -114,10 +114,11 @@ def test_sqlite_is_copied_with_what_is_committed_to_its_log(add, to, tmp_path):
 
 
 @pytest.mark.parametrize(("scheme", "tool"), [("postgresql", "pg_dump"), ("mysql", "mariadb-dump")])
-def test_a_missing_tool_is_said_at_once(to, monkeypatch, refused_port, scheme, tool):
+def test_a_missing_tool_is_said_at_once(scheduler, to, monkeypatch, refused_port, scheme, tool):
     monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
+    url = f"{scheme}://ann@127.0.0.1:{refused_port}/shop"
     with pytest.raises(InputError, match=f"{tool}, which was not found. Install") as raised:
-        template("dump").task(database=f"{scheme}://ann@127.0.0.1:{refused_port}/shop", to=to)
+        template("dump").task(scheduler, database=url, to=to)
     assert raised.value.field_path == ("database",)
 
 

@@ -25,18 +25,20 @@ from runbell.templates import template
     ],
 )
 @pytest.mark.usefixtures("source")
-def test_a_wrong_answer_names_its_question(tmp_path, monkeypatch, key, answers, field, told):
+def test_a_wrong_answer_names_its_question(
+    scheduler, tmp_path, monkeypatch, key, answers, field, told
+):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=told) as raised:
-        template(key).task(**answers)
+        template(key).task(scheduler, **answers)
     assert raised.value.field_path[0] == field
 
 
-def test_a_misspelt_template_or_question_gets_a_hint():
+def test_a_misspelt_template_or_question_gets_a_hint(scheduler):
     with pytest.raises(InputError, match='Did you mean "backup"'):
         template("bakup")
     with pytest.raises(InputError, match='Did you mean "folder"'):
-        template("backup").task(foldr="x")
+        template("backup").task(scheduler, foldr="x")
 
 
 def test_a_website_must_answer_and_say_its_words(add, scheduler, web):
@@ -47,8 +49,10 @@ def test_a_website_must_answer_and_say_its_words(add, scheduler, web):
     assert add("website", "lacks", url=web.url, text=".* (a)")().state is RunState.FAILED
 
 
-def test_an_address_without_a_scheme_is_https():
-    assert template("website").task(url="example.com").action.url == "https://example.com"
+def test_an_address_without_a_scheme_is_https(scheduler):
+    assert (
+        template("website").task(scheduler, url="example.com").action.url == "https://example.com"
+    )
 
 
 def test_a_reminder_shows_its_text(add, scheduler):

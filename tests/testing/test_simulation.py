@@ -119,8 +119,8 @@ def test_nothing_but_calls_is_really_done(simulation, add, tmp_path, ads, web):
     add("shell", action=Shell(f"echo > {tmp_path / 'made'}"), must_print="never", ping=web.url)
     add("sql", action=Sql(ads.url, "UPDATE ads SET is_del = 0 WHERE ads_id = 'ad_1'"))
     add("http", action=Http(web.url, headers={"Key": "${secret:missing}"}))
-    backup = template("backup").task("backup", folder=tmp_path / "papers", to=tmp_path / "copies")
-    simulation.scheduler.add(backup)
+    folders = {"folder": tmp_path / "papers", "to": tmp_path / "copies"}
+    simulation.scheduler.add(template("backup").task(simulation.scheduler, "backup", **folders))
     runs = simulation.advance("1d")
     assert {run.task: run.state for run in runs} == dict.fromkeys(
         ["shell", "sql", "http", "backup"], "succeeded"

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
 from runbell.cli.context import Json
 from runbell.cli.task_flags import Flags
@@ -55,10 +54,7 @@ def from_template(
         raise InputError(f'"{chosen.title}" runs at no set time, so it takes no schedule.')
     host = flags.declared.get("host", scheduler.host)
     here = "queue" not in flags.declared and host == scheduler.host
-    task = chosen.task(name, when=None, here=here, **answers)
-    # Its folders are this machine's.
-    is_bound = here and scheduler.is_shared and chosen.uses_folders
-    return replace(task, host=scheduler.host) if is_bound else task
+    return chosen.task(scheduler, name, when=None, here=here, **answers)
 
 
 def _show(chosen: Template) -> None:

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
@@ -23,9 +22,8 @@ from runbell.gui.widgets.layouts import across, column, down, em, panel
 from runbell.gui.widgets.notations import TEXT, TRIMMED, WORDS
 from runbell.gui.widgets.text_fields import BrowseButton, LineField
 from runbell.gui.widgets.top_level import FormDialog
-from runbell.model.errors import InputError, RunbellError, StoreError, in_field
+from runbell.model.errors import InputError, RunbellError, StoreError
 from runbell.model.task import Task
-from runbell.model.when import parse_when
 from runbell.runners.built_in.base import MOST_KEPT
 from runbell.scheduler import Scheduler
 from runbell.templates import Kind, Question, Template
@@ -217,13 +215,7 @@ def _make(
     answers: Mapping[str, object],
     scheduler: Scheduler,
 ) -> Task:
-    clock = scheduler.clock
-    with in_field("when"):
-        said = None if when is None else parse_when(when, clock.now(), clock.zone(), name)
-    task = template.task(name, when=said, here=True, **answers)
-    # Its folders are this machine's.
-    is_bound = scheduler.is_shared and template.uses_folders
-    return replace(task, host=scheduler.host) if is_bound else task
+    return template.task(scheduler, name, when=when, here=True, **answers)
 
 
 def _save(task: Task, run_now: bool, again: bool, scheduler: Scheduler) -> Saved:
