@@ -1,6 +1,6 @@
 """Answer "why?" from the records, claiming no cause that they do not show."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -26,8 +26,17 @@ _MOST_PARENTS_NAMED = 3
 _BECAUSE_NOT_RUNNING = "because Runbell is not running"
 
 
+def cautions_of(record: TaskRecord) -> list[Text]:
+    """What deserves a look, though no run has failed for it."""
+    away, run = files.progress_of(record).out_of_reach, next(iter(record.running), record.last)
+    told = [away.why] if away else []
+    if run and run.why and run.is_unusual and run.state not in FAILURE_STATES:
+        told.append(run.why)
+    return told
+
+
 class Explainer:
-    """`scheduling` is whether a scheduler is running now."""
+    """`scheduling` is whether a scheduler is running now. `without` is what the caller shows."""
 
     def __init__(
         self,
@@ -36,7 +45,9 @@ class Explainer:
         calendars: Calendars = NO_CALENDARS,
         *,
         scheduling: bool,
+        without: Collection[Text] = (),
     ) -> None:
+        self._shown_elsewhere = without
         self._calendars = calendars
         self._now = now
         self._zone = zone
@@ -84,7 +95,7 @@ class Explainer:
         is_said = any(_BECAUSE_NOT_RUNNING in sentence for sentence in sentences)
         if not (self._scheduling or is_said) and record.state is TaskState.ACTIVE:
             sentences.append("Runbell is not running, so nothing starts until it is.")
-        return " ".join(sentences)
+        return " ".join(filter(None, sentences))
 
     def moment(self, record: TaskRecord, history: Sequence[Run], moment: datetime) -> str:
         """What happened to the task at `moment`. A time typed to the minute means that minute."""
@@ -351,7 +362,7 @@ class Explainer:
         return f"The task has been paused since {since}{until}."
 
     def _words(self, text: Text | None) -> str:
-        return worded(text or "", self._zone, self._now)
+        return "" if text in self._shown_elsewhere else worded(text or "", self._zone, self._now)
 
     def _on(self, instant: datetime) -> str:
         """Say "on Thursday at 05:05", with the date if that is not near."""
