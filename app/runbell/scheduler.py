@@ -32,7 +32,7 @@ from runbell.notifications.notifier import Notifier
 from runbell.planning import acknowledging, backfill, clocks, edits, lifecycle, undo
 from runbell.planning.database_order import blocker_among
 from runbell.planning.draft import Draft
-from runbell.planning.explain import Explainer
+from runbell.planning.explain import Explainer, cautions_of
 from runbell.planning.locks import who_has_the_lock
 from runbell.planning.occurrences import MOST_LISTED, Occurrence, listing
 from runbell.planning.pipelines import Pipeline
@@ -515,11 +515,17 @@ class Scheduler:
             return b""
         return self._deployment.outputs.read(run.key, start, most)
 
-    def why(self, name: str, at: datetime | None = None) -> str:
-        """Why the task is as it is, or what happened to it at a given time."""
+    def why(self, name: str, at: datetime | None = None, *, cautions: bool = True) -> str:
+        """Why the task is as it is, or what happened to it at a given time.
+
+        Without `cautions`, it says nothing of an unusual run or of a folder that is out of reach.
+        """
         record = self.task(name)
         now = self._writer.moment()
-        explainer = Explainer(now.now, now.zone, now.calendars, scheduling=bool(self.pid()))
+        without = () if cautions else cautions_of(record)
+        explainer = Explainer(
+            now.now, now.zone, now.calendars, scheduling=bool(self.pid()), without=without
+        )
         if at is not None:
             return explainer.moment(record, self._store.runs(record.id), as_instant(at))
         story = explainer.task(record, self._store.runs(record.id, limit=2))

@@ -56,7 +56,8 @@ def test_an_unusual_success_has_a_mild_mark_and_its_remark(launch, scheduler, tm
     small = run(scheduler, "job")
     ui = launch()
     ui.expect(ui.detail.summary.caution.text, small.reason)
-    assert small.reason not in ui.detail.summary.why.text()
+    assert small.reason not in ui.detail.summary.why.text() + ui.detail.runs.explanation.text()
+    assert small.reason in scheduler.why("job")
     assert column(ui.table, Column.LAST) == ["Succeeded, unusual"]
     notices = ui.window.notices.model
     ui.expect(lambda: [notices.cell(each, 1).tone for each in notices.rows], [Tone.WARNING])

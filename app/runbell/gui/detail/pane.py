@@ -1,6 +1,6 @@
 """The selected task: a summary and any pipeline, above its history and a chart of durations."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 from functools import partial
 from itertools import islice
@@ -34,10 +34,11 @@ from runbell.gui.wording import describe_undo, for_window, reason_of, undo_of
 from runbell.model.actions import Action
 from runbell.model.errors import RunbellError
 from runbell.model.log import LogEntry
+from runbell.model.message import Text
 from runbell.model.record import TaskRecord
 from runbell.model.run import FAILURE_STATES, Run, RunKey, RunState
 from runbell.model.wording import shortened, uncapitalised
-from runbell.planning.explain import Explainer
+from runbell.planning.explain import Explainer, cautions_of
 from runbell.planning.pipelines import Pipeline
 from runbell.planning.schedule import forecast
 from runbell.scheduler import Scheduler
@@ -231,7 +232,7 @@ def _read_details(
     return _Details(
         entry,
         picked,
-        f"{for_window(scheduler.why(entry.name))} {undo}".rstrip(),
+        f"{for_window(scheduler.why(entry.name, cautions=False))} {undo}".rstrip(),
         [formatting.date_time(due, zone, now) for due in upcoming],
         runs,
         _earlier_commands(entry.record, runs, scheduler),
@@ -459,7 +460,8 @@ class RunBrowser(QWidget):
         run = self.chosen = self._latest() if place is None else self.model.rows[place]
         if not self._pinned and run and run.key != self._picked:
             self._picked = None
-        self.explanation.setText(self.model.tip(run) if run else "")
+        cautions = cautions_of(self._record) if self._record else ()
+        self.explanation.setText(self.model.explain(run, without=cautions) if run else "")
         is_news = self.explanation.text() not in self._why
         ran = self.earlier_commands.get(run.key, "") if run else ""
         told = self.tr("Before an edit, it ran: {0}").format(shortened(ran, _LONGEST_COMMAND))
@@ -532,7 +534,11 @@ class HistoryModel(RowModel[Run]):
         return Cell(words, style.icon, style.tone, " · ".join(remarks))
 
     def tip(self, row: Run, column: int = 0) -> str:
-        explainer = Explainer(self._clock.now(), self._clock.zone(), scheduling=self.scheduling)
+        return self.explain(row)
+
+    def explain(self, row: Run, without: Collection[Text] = ()) -> str:
+        now, zone = self._clock.now(), self._clock.zone()
+        explainer = Explainer(now, zone, scheduling=self.scheduling, without=without)
         return for_window(explainer.run(row, self.record))
 
     def _remarks(self, run: Run) -> list[str]:

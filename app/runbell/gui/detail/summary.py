@@ -1,8 +1,6 @@
 """The head of a task's details: how it stands, its note and its next times."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QFontDatabase
@@ -21,10 +19,9 @@ from runbell.gui.widgets.labels import (
     set_tooltip,
 )
 from runbell.gui.widgets.layouts import across, down, em, flat_button, panel
-from runbell.gui.wording import reason_of
+from runbell.gui.wording import for_window
 from runbell.model.message import worded
-from runbell.model.record import TaskRecord
-from runbell.model.run import FAILURE_STATES
+from runbell.planning.explain import cautions_of
 from runbell.system.clock import Clock
 
 _LONGEST_ACTION = 300
@@ -65,10 +62,8 @@ class Summary(QWidget):
         set_tooltip(self.title, f"{entry.name}\n{task.describe_policies() if task else ''}")
         self._action.setText(task.action.headline()[:_LONGEST_ACTION] if task else "")
         set_tooltip(self._action, entry.action)
-        cautions = _cautions(record, clock.zone(), clock.now())
-        self.caution.warn(" ".join(cautions))
-        for caution in cautions:
-            why = why.replace(f" {caution}", "").removeprefix(f"{caution} ")
+        cautions = (worded(text, clock.zone(), clock.now()) for text in cautions_of(record))
+        self.caution.warn(for_window(" ".join(cautions)))
         self.why.setText(why)
         self.note.setText(task.note.strip() if task else "")
         self._noted.setVisible(bool(self.note.text()))
@@ -87,12 +82,3 @@ class Summary(QWidget):
         self._heading = across(self._icon, self.title, (self._action, 1), self.tabs)
         words = down(self._heading, self.caution, (self.why, 1), self._noted, spacing=6)
         self.setLayout(across((words, 1), self._upcoming, spacing=28, margins=(12, 10)))
-
-
-def _cautions(record: TaskRecord, zone: ZoneInfo, now: datetime) -> list[str]:
-    """What deserves a look, though no run has failed for it, in the very words of `why`."""
-    files, run = record.progress.files, next(iter(record.running), record.last)
-    told = [worded(files.out_of_reach.why, zone, now)] if files and files.out_of_reach else []
-    if run and run.is_unusual and run.state not in FAILURE_STATES:
-        told.append(reason_of(run, zone))
-    return told
