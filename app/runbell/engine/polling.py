@@ -217,11 +217,11 @@ class EventPolling:
 
     def circumstances(self) -> Circumstances:
         """With any restore of the store, also one that the loop has yet to put on record."""
-        store, at = self._writer.store, self._writer.circumstances()
+        store, at = self._writer.store, self._writer.moment()
         left = store.presence()
         gaps = (Gap(left.absence, left.seen, at.now), *store.gaps(GAPS_KEPT))
         restores = (gap for gap in gaps if gap.cause is Cause.RESTORED and gap.end <= at.now)
-        return replace(at, gaps=tuple(sorted(restores, key=attrgetter("end"))))
+        return replace(at, boot=left.boot, gaps=tuple(sorted(restores, key=attrgetter("end"))))
 
     def _awake(self) -> float:
         return self._writer.clock.read().awake
