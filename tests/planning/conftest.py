@@ -1,6 +1,13 @@
 import pytest
 
 from tests.simulation import Team
+from tests.support import VirtualClock
+
+
+@pytest.fixture
+def steady_clock(monkeypatch):
+    """For long spans with no sleep or jump: the loop wakes for its deadlines, and not each 5 s."""
+    monkeypatch.setattr(VirtualClock, "is_steady", True)
 
 
 @pytest.fixture(params=["sqlite", "redis"])

@@ -90,6 +90,7 @@ def test_two_machines_join_each_due_time_once(tmp_path, redis_url):
 
 
 @pytest.mark.parametrize("failing", [["top"], ["left"], ["right"], ["left", "right"]])
+@pytest.mark.usefixtures("steady_clock")
 def test_the_last_step_of_a_diamond_has_one_record_of_a_failure(either, failing):
     add_diamond(either)
     either.outcomes |= dict.fromkeys(failing, FAILURE)
@@ -130,6 +131,7 @@ def test_a_backfill_joins_each_of_its_times(sim):
     assert sim.history("join") == [f"0{hour}:00:00 succeeded" for hour in (1, 2, 3)]
 
 
+@pytest.mark.usefixtures("steady_clock")
 def test_parents_on_different_schedules_join_when_each_has_succeeded_since(either):
     add_pair(either, "10 * * * *", "30 2,5 * * *")
     either.start()
@@ -244,6 +246,7 @@ def test_a_success_that_arrives_after_its_interruption_completes_the_join(sim):
         (lambda sim: sim.scheduler.pause("join"), "skipped"),
     ],
 )
+@pytest.mark.usefixtures("steady_clock")
 def test_an_edit_keeps_half_a_join_or_puts_it_on_record(sim, change, state):
     add_diamond(sim)
     sim.start()

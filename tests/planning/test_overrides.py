@@ -308,6 +308,7 @@ def test_a_forecast_in_a_new_zone_has_the_skips_and_moves_at_the_same_time_of_da
     ]
 
 
+@pytest.mark.usefixtures("steady_clock")
 def test_skips_and_moves_follow_the_task_into_a_new_zone(travelled):
     travelled.start()
     travelled.run_for(days=3, hours=3)

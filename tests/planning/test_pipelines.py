@@ -66,6 +66,7 @@ def test_a_step_that_is_still_to_come_does_not_show_its_last_success(sim, name):
 
 
 @pytest.mark.parametrize("name", ["dump", "compress", "copy"])
+@pytest.mark.usefixtures("steady_clock")
 def test_an_earlier_run_of_any_step_brings_back_its_own_due_time(sim, name):
     add_backup(sim)
     sim.run_until("2027-01-04T01:30")
@@ -145,6 +146,7 @@ def test_the_join_of_a_diamond_names_the_branch_that_it_waits_for(sim):
     ]
 
 
+@pytest.mark.usefixtures("steady_clock")
 def test_parents_on_different_schedules_show_the_runs_that_were_joined(sim):
     sim.add("early", Cron("0 1 * * *"))
     sim.add("late", Cron("0 2 * * *"))
@@ -222,6 +224,7 @@ def test_nothing_is_forecast_after_a_skipped_time_or_a_paused_step(sim):
 
 @pytest.mark.parametrize("join", ["any", "all"])
 @pytest.mark.parametrize("now", ["00:00:30", "00:01:30", "00:02:10", "00:06:45"])
+@pytest.mark.usefixtures("steady_clock")
 def test_the_forecast_of_a_step_with_several_parents_is_what_then_happens(sim, join, now):
     sim.add("early", Cron("1,6 * * * *"))
     sim.add("late", Cron("2,6,9 * * * *"), takes=30)

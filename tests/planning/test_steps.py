@@ -103,6 +103,7 @@ def test_overlap_skips_neither_flood_a_follower_nor_hide_its_result(either):
     assert last(either, "copy").state == "succeeded"
 
 
+@pytest.mark.usefixtures("steady_clock")
 def test_a_parent_that_hangs_does_not_leave_yesterdays_success_showing(sim):
     add_backup(sim, Cron("0 2 * * *"))
     sim.start()
@@ -116,6 +117,7 @@ def test_a_parent_that_hangs_does_not_leave_yesterdays_success_showing(sim):
     ("failing", "state"),
     [(["left"], "succeeded"), (["left", "right"], "skipped"), (["top"], "skipped")],
 )
+@pytest.mark.usefixtures("steady_clock")
 def test_a_follower_of_any_is_skipped_only_when_no_parent_can_set_it_off(either, failing, state):
     either.add("top", ONE)
     either.add("left", After("top"))
@@ -146,6 +148,7 @@ def test_a_follower_that_runs_by_its_own_clock_then_has_no_false_record(sim):
     ],
 )
 @pytest.mark.parametrize("is_other_first", [True, False])
+@pytest.mark.usefixtures("steady_clock")
 def test_a_follower_of_any_has_a_record_of_the_times_that_no_parent_ran(
     sim, other, history, is_other_first
 ):
