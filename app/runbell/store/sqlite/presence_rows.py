@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import TypeVar
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from runbell.model.downtime import Cause, Gap, Presence
 from runbell.model.zones import from_stamp, to_stamp
@@ -59,8 +59,9 @@ def reserved(connection: Connection) -> set[int]:
 
 
 def read_gaps(connection: Connection, limit: int | None) -> list[Gap]:
-    known = select(gaps.c.cause, gaps.c.start, gaps.c.end).where(gaps.c.cause.in_(Cause))
-    rows = connection.execute(known.order_by(gaps.c.id.desc()).limit(limit)).all()[::-1]
+    known = 'SELECT cause, start, "end" FROM gaps WHERE cause IN (SELECT value FROM json_each(?))'
+    values = [as_json(list(Cause)), -1 if limit is None else limit]
+    rows = driver(connection).execute(f"{known} ORDER BY id DESC LIMIT ?", values).fetchall()[::-1]
     return [
         Gap(Cause(cause), None if start is None else from_stamp(start), from_stamp(end))
         for cause, start, end in rows

@@ -57,7 +57,7 @@ def create(database: Database) -> None:
     with database.connect() as connection:
         connection.exec_driver_sql("PRAGMA journal_mode = WAL")
     with database.write() as connection:
-        schema.metadata.create_all(connection)
+        schema.metadata.create_all(connection, checkfirst=False)
         connection.exec_driver_sql(_VERSION_TABLE)
         connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (schema.VERSION,))
 
