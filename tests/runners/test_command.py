@@ -60,6 +60,11 @@ def test_a_shells_own_words_draw_no_warning(scheduler, line):
     assert scheduler.warnings(Task("job", Cron("@daily"), Shell(line))) == []
 
 
+def test_a_command_that_closes_its_output_is_still_waited_for(perform):
+    run, output = perform(Shell("echo first; exec >&- 2>&-; sleep 0.1; exit 3"))
+    assert (run.exit_code, output) == (3, "first\n")
+
+
 def test_a_signal_is_named(perform):
     assert perform(Shell("kill -9 $$"))[0].reason.startswith("It was ended by signal 9")
 

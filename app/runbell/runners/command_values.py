@@ -61,9 +61,10 @@ def _text_to_check(path: Path) -> str:
     """Empty if it is no script, uses no value, or has `set -u`, which knows which lines run."""
     with suppress(OSError, ValueError):
         if path.is_file() and path.stat().st_size <= _LARGEST_SCRIPT:
-            text = path.read_bytes().decode(errors="replace")
-            if VARIABLE_PREFIX in text and "\0" not in text and not _STOPS_IF_UNSET.search(text):
-                return text
+            data = path.read_bytes()
+            if b"\0" not in data and VARIABLE_PREFIX.encode() in data:
+                text = data.decode(errors="replace")
+                return "" if _STOPS_IF_UNSET.search(text) else text
     return ""
 
 

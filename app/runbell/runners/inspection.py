@@ -254,8 +254,9 @@ def _find(named: Named, variables: Mapping[str, str]) -> str | None:
         if not named.is_on_path:
             return str(folder / named.name) if (folder / named.name).is_file() else None
         if not ANY_REFERENCE.search(variables.get("PATH", "")):
-            entries = (str(folder / entry) for entry in os.get_exec_path(variables))
-            return shutil.which(named.name, path=os.pathsep.join(entries))
+            entries = (os.path.join(folder, e) for e in os.get_exec_path(variables))  # noqa: PTH118
+            found = shutil.which(named.name, path=os.pathsep.join(entries))
+            return found and str(Path(found))
     return None
 
 
