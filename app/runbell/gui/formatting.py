@@ -119,10 +119,10 @@ def read_date(text: str) -> date:
 def day_named(text: str, today: date, *, past: bool = False) -> date | None:
     """Read "tomorrow" or "Sunday". A weekday is the nearest ahead, or behind, counting today."""
     typed = simplified(text[:_LONGEST_TEXT]).rstrip(".")
-    near = (today + timedelta(days=days) for days in (-1, 0, 1))
-    days = {day for day in near if typed == simplified(_day(day, today))}
+    if near := _near_day(typed, today):
+        return near
     step = -1 if past else 1
-    days |= {
+    days = {
         today + timedelta(days=(number - today.isoweekday()) * step % 7 * step)
         for name, number in _names(months=False)
         if name == typed
@@ -254,8 +254,9 @@ def read_date_time(text: str, zone: ZoneInfo, now: datetime) -> datetime:
     words, today = text.replace(" at ", " ").split(), now.astimezone(zone).date()
     if len(words) <= _MOST_WORDS:
         for count in range(len(words), 0, -1):
+            typed = " ".join(words[:count])
             try:
-                day = _read_day(" ".join(words[:count]), today)
+                day = _near_day(typed, today) or read_date(typed)
                 at = read_time(" ".join(words[count:])) if words[count:] else time()
             except InputError:
                 continue
@@ -263,19 +264,18 @@ def read_date_time(text: str, zone: ZoneInfo, now: datetime) -> datetime:
     return parse_time(text, now, zone)
 
 
-def _read_day(text: str, today: date) -> date:
-    for day in (today + timedelta(days=days) for days in (-1, 0, 1)):
-        if text.casefold() == _day(day, today).casefold():
-            return day
-    return read_date(text)
+def _near_day(text: str, today: date) -> date | None:
+    """Yesterday, today or tomorrow."""
+    near = (today + timedelta(days=days) for days in (-1, 0, 1))
+    return next((day for day in near if simplified(text) == simplified(_day(day, today))), None)
 
 
 def weekday(day: date) -> str:
     return WEEKDAYS[day.weekday()][:3]
 
 
-def short_date(day: date) -> str:
-    return QLocale().toString(QDate(day.year, day.month, day.day), _SHORT)
+def weekday_and_date(day: date) -> str:
+    return f"{weekday(day)} {QLocale().toString(QDate(day.year, day.month, day.day), _SHORT)}"
 
 
 def _day(day: date, today: date) -> str:
@@ -284,7 +284,7 @@ def _day(day: date, today: date) -> str:
         0: translate("Formatting", "Today"),
         1: translate("Formatting", "Tomorrow"),
     }
-    return near.get((day - today).days) or f"{weekday(day)} {short_date(day)}"
+    return near.get((day - today).days) or weekday_and_date(day)
 
 
 def write_number(number: float) -> str:

@@ -84,9 +84,8 @@ class ReminderActions(QObject):
         )
 
     def offer_snoozes(self, menu: QMenu, records: Sequence[TaskRecord]) -> None:
-        zone = self._clock.zone()
-        tomorrow = self._clock.now().astimezone(zone).date() + timedelta(days=1)
-        morning = datetime.combine(tomorrow, _MORNING, zone)
+        tomorrow = self._clock.today() + timedelta(days=1)
+        morning = datetime.combine(tomorrow, _MORNING, self._clock.zone())
         choices: dict[str, datetime | timedelta] = {
             self.tr("Snooze for 10 &minutes"): USUAL_SNOOZE,
             self.tr("Snooze for 1 &hour"): timedelta(hours=1),

@@ -1,6 +1,6 @@
 """The machine's clocks, zone and boot. Tests put a virtual clock in their place."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -23,6 +23,9 @@ class Clock:
 
     def zone(self) -> ZoneInfo:
         return local_zone()
+
+    def today(self) -> date:
+        return self.now().astimezone(self.zone()).date()
 
     def refresh_zone(self) -> None:
         """Look the machine's zone up again, since it may have been changed."""

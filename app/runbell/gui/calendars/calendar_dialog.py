@@ -63,7 +63,7 @@ class CalendarForm(Page[Calendar]):
     def __init__(self, backend: Backend) -> None:
         super().__init__()
         self._backend = backend
-        self._today = str(backend.clock.now().astimezone(backend.clock.zone()).date())
+        self._today = str(backend.clock.today())
         self.name = LineField(TRIMMED, self.tr("Such as vacation, or office hours"))
         self.parts = PartList(self.tr("&Add days, holidays, hours or events"), "plus", self._row)
         self.zone = _CalendarZoneField(backend)

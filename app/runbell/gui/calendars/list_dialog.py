@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QBoxLayout, QPlainTextEdit, QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.calendars.calendar_dialog import CalendarDialog
-from runbell.gui.formatting import date_time, short_date, weekday, write_time
+from runbell.gui.formatting import date_time, weekday_and_date, write_time
 from runbell.gui.lookup import Lookup
 from runbell.gui.theme import Tone
 from runbell.gui.widgets.controls import Button
@@ -211,10 +211,10 @@ def _held_periods(layout: Layout, now: datetime) -> Iterator[CalendarSpan]:
 
 def _describe_span(period: CalendarSpan, zone: ZoneInfo) -> str:
     start, end = (from_stamp(stamp).astimezone(zone) for stamp in (period.start, period.end))
-    first, last = (f"{weekday(day)} {short_date(day)}" for day in (start, end - MICROSECOND))
+    first, last = (weekday_and_date(day) for day in (start, end - MICROSECOND))
     if start.time() == end.time() == time():
         return first if first == last else f"{first} – {last}"
-    last_day = "" if first == last else f"{weekday(end)} {short_date(end)} "
+    last_day = "" if first == last else f"{weekday_and_date(end)} "
     return f"{first} {write_time(start.time())} – {last_day}{write_time(end.time())}"
 
 

@@ -85,7 +85,7 @@ class PlanForm(FormPage[P]):
     def __init__(self, clock: Clock) -> None:
         super().__init__()
         self.at = TimeField()
-        self._today = clock.now().astimezone(clock.zone()).date()
+        self._today = clock.today()
         self._form.add(self.tr("At"), self.at)
         self.at.load(USUAL_TIME)
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.editor.outlook import DayTimes, Entry
-from runbell.gui.formatting import date_time, short_date, weekday, write_time
+from runbell.gui.formatting import date_time, weekday_and_date, write_time
 from runbell.gui.widgets.controls import Button, ComboBox, ConfirmOrCancel
 from runbell.gui.widgets.date_fields import DateTimeField
 from runbell.gui.widgets.form import FieldError
@@ -54,7 +54,7 @@ class DayPanel(QWidget):
         zone, chosen = self._backend.clock.zone(), self._chosen()
         self._entries, times = entries, [entry.time for entry in entries]
         seconds = any(time.second for time in times)
-        self.title.setText(f"{weekday(day)} {short_date(day)}")
+        self.title.setText(weekday_and_date(day))
         texts = [write_time(time.astimezone(zone).time(), seconds=seconds) for time in times]
         with QSignalBlocker(self.times):
             self.times.clear()

@@ -112,8 +112,7 @@ class DayRulesPage(Page[DayRules]):
         return [field for field in searched if not field.edit.text().strip()]
 
     def _fill_menu(self) -> None:
-        parts, clock = self.parts, self._backend.clock
-        today = str(clock.now().astimezone(clock.zone()).date())
+        parts, today = self.parts, str(self._backend.clock.today())
         parts.menu.clear()
         parts.offer(self.tr("Except on &holidays"), Part("except_", "holidays:"))
         parts.offer(self.tr("Except on some &days"), Part("except_", today))

@@ -1,7 +1,7 @@
 """What would become of a task's times if it were saved as it stands in the editor."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from itertools import islice
 from math import ceil
 from typing import NamedTuple
@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from PySide6.QtCore import QCoreApplication
 
 from runbell.gui.editor.month_view import DayMark, MarkedDay
-from runbell.gui.formatting import short_date, weekday, write_time
+from runbell.gui.formatting import weekday_and_date, write_time
 from runbell.model.calendars.reasons import ReasonKind
 from runbell.model.calendars.timetable import PlannedTime
 from runbell.model.errors import InputError
 from runbell.model.record import Override, Progress, TaskRecord
 from runbell.model.task import Task
+from runbell.model.times import start_of_day
 from runbell.model.zones import MICROSECOND
 from runbell.planning import overrides
 from runbell.planning.draft import Circumstances, Draft
@@ -189,13 +190,13 @@ class Outlook:
 
     def _written(self, time: datetime) -> str:
         local = time.astimezone(self._at.zone)
-        return f"{weekday(local)} {short_date(local)} {write_time(local.time())}"
+        return f"{weekday_and_date(local)} {write_time(local.time())}"
 
     def _date_of(self, moment: datetime) -> date:
         return moment.astimezone(self._at.zone).date()
 
     def _start_of(self, day: date) -> datetime:
-        return datetime.combine(day, time(), self._at.zone).astimezone(UTC)
+        return start_of_day(day, self._at.zone)
 
 
 def still_relevant(wanted: Overrides, record: TaskRecord, at: Circumstances) -> Overrides:

@@ -19,7 +19,7 @@ from runbell.gui.editor.outlook import DayTimes, Entry, Outlook, Overrides
 from runbell.gui.editor.save_task import check_triggers, circumstances, stored_as
 from runbell.gui.editor.values_guide import ValuesGuide
 from runbell.gui.editor.when_section import Timing
-from runbell.gui.formatting import short_date, weekday, write_time
+from runbell.gui.formatting import weekday, weekday_and_date, write_time
 from runbell.gui.lookup import Lookup
 from runbell.gui.theme import Tone
 from runbell.gui.timers import single_shot
@@ -232,7 +232,7 @@ class NextTimes(QWidget):
             lines[0] += [_city(zone), self.tr("Here")]
         for due in (entry.time for entry in preview.entries):
             there, here = due.astimezone(zone), due.astimezone(preview.local_zone)
-            line = [f"{weekday(there)} {short_date(there)}", clock(there.time())]
+            line = [weekday_and_date(there), clock(there.time())]
             if preview.own_zone:
                 other_day = "" if here.date() == there.date() else f"{weekday(here)} "
                 line.append(other_day + clock(here.time()))
@@ -271,7 +271,7 @@ class PreviewPane(Scroller):
         self.remark = Hint()
         self.warnings = [Note() for _ in range(_MOST_WARNINGS)]
         self.times = NextTimes()
-        self.month = MonthView(self._clock.now().astimezone(self._clock.zone()).date())
+        self.month = MonthView(self._clock.today())
         self._day: DayPanel | None = None
         self.values = ValuesGuide(backend)
         self.unsaved = Note()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def database_change(clock: Clock) -> Task:
-    tomorrow = clock.now().astimezone(clock.zone()).date() + timedelta(days=1)
+    tomorrow = clock.today() + timedelta(days=1)
     return Task(
         QCoreApplication.translate("Templates", "Publish an ad"),
         At(datetime.combine(tomorrow, time(9), clock.zone())),

@@ -1,7 +1,6 @@
 """The main window: menus and bars around the browser, or a welcome while there are no tasks."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
 from functools import partial
 from itertools import pairwise
 
@@ -78,7 +77,7 @@ class MainWindow(QMainWindow):
         self._backend = backend
         self._clock = backend.clock
         self._scheduling = scheduling
-        self._today = self._date()
+        self._today = self._clock.today()
         self._ticker = repeating(self, _TICK_MS, self._tick)
         self._catalog = catalog
         self._commands = commands
@@ -281,15 +280,12 @@ class MainWindow(QMainWindow):
         self.browser.tick()
         self.status.tick()
         # At midnight, "Tomorrow" becomes "Today".
-        if (today := self._date()) != self._today:
+        if (today := self._clock.today()) != self._today:
             self._today = today
             self.browser.detail.refresh()
             self.notices.refresh()
             self.reminder_bar.refresh()
             self.update()
-
-    def _date(self) -> date:
-        return self._clock.now().astimezone(self._clock.zone()).date()
 
     def _open_secrets(self) -> None:
         from runbell.gui.secrets import SecretsDialog

@@ -66,7 +66,7 @@ class PipelinePanel(QWidget):
         self._steps = {step.name: step for step in shown}
         self.caption.setText(self._caption(pipeline, len(shown)) if pipeline else "")
         self.graph.show_steps(shown, self.own.name)
-        today = self._clock.now().astimezone(zone := self._clock.zone()).date()
+        today, zone = self._clock.today(), self._clock.zone()
         before, self._shown = self._shown, {}
         for step in shown:
             box, is_own = self.graph.boxes[step.name], step is self.own

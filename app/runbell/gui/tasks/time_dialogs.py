@@ -194,8 +194,7 @@ class BackfillDialog(_TimeDialog):
         super().__init__(self.tr("Backfill"), self.tr("Run them"), parent)
         self._backend = backend
         self._record = record
-        zone = backend.clock.zone()
-        today = backend.clock.now().astimezone(zone).date()
+        today, zone = backend.clock.today(), backend.clock.zone()
         self.start = DateTimeField(
             backend.clock, DateAlone(self.tr("Start of day"), start_of_day), past=True
         )

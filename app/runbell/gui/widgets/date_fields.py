@@ -40,8 +40,8 @@ class _DateEdit(QLineEdit):
         choose.triggered.connect(self._open_calendar)
 
     def day(self) -> date:
-        today = self._clock.now().astimezone(self._clock.zone()).date()
-        return day_named(self.text(), today, past=self._is_past) or read_date(self.text())
+        text = self.text()
+        return day_named(text, self._clock.today(), past=self._is_past) or read_date(text)
 
     def set_day(self, day: date) -> None:
         self.setText(write_date(day))
