@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QRect
-from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence, QPainter
+from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QWidget
 
 from runbell.gui import theme
@@ -120,7 +120,8 @@ class _GridModel(RowModel[Pair]):
             return Cell("")
         return value_cell(self._value(row, column, side), self._value(row, column, 1 - side))
 
-    def whole_text(self, row: Pair, column: int) -> str:
+    def copied(self, row: Pair, column: int) -> str:
+        """The whole of the value, however little of it shows."""
         if column == 0 or row[side := self._side(row, column)] is None:
             return self.cell(row, column).text
         value = self._value(row, column, side)
@@ -165,24 +166,6 @@ class _TintingDelegate(CellDelegate):
         super().paint_content(painter, area, row, column)
 
 
-class _GridTable(RowTable):
-    def __init__(self, model: _GridModel, name: str) -> None:
-        super().__init__(model, name)
-        self._grid_model = model
-        # Qt's own corner, between the two scroll bars, has a frame.
-        self.setCornerWidget(QWidget())
-        self.setItemDelegate(_TintingDelegate(model, self))
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Copying takes the whole of the value that was clicked, however little of it shows."""
-        index, model = self.currentIndex(), self._grid_model
-        if event.matches(QKeySequence.StandardKey.Copy) and index.isValid():
-            text = model.whole_text(model.rows[index.row()], index.column())
-            QGuiApplication.clipboard().setText(text)
-        else:
-            super().keyPressEvent(event)
-
-
 class RowsView(QWidget):
     """One table at a time. Its owner finds a place for `chooser`, which shows for several."""
 
@@ -190,8 +173,11 @@ class RowsView(QWidget):
         super().__init__()
         self.chooser = ComboBox()
         self._model = _GridModel(self)
-        self.table = _GridTable(self._model, name)
+        self.table = RowTable(self._model, name)
         self.grids: Sequence[Grid] = ()
+        # Qt's own corner, between the two scroll bars, has a frame.
+        self.table.setCornerWidget(QWidget())
+        self.table.setItemDelegate(_TintingDelegate(self._model, self.table))
         self.table.setSelectionBehavior(RowTable.SelectionBehavior.SelectItems)
         self.chooser.setAccessibleName(self.tr("Table"))
         self.chooser.currentIndexChanged.connect(self._on_chosen)

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence, QPainter, QWheelEvent
+from PySide6.QtGui import QKeyEvent, QPainter, QWheelEvent
 from PySide6.QtWidgets import QHeaderView, QScrollBar, QStyle, QStyleOptionViewItem
 
 from runbell.gui import theme
@@ -145,10 +145,7 @@ class ComparisonTable(RowTable):
         self.sideways.setValue(0 if start + _STEP < self.characters() else start - _LEAD)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.matches(QKeySequence.StandardKey.Copy) and (at := self.currentIndex()).isValid():
-            line = _line(self._lines.rows[at.row()], at.column())
-            QGuiApplication.clipboard().setText(line.text if line else "")
-        elif event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right) and self.sideways.maximum():
+        if event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right) and self.sideways.maximum():
             self.sideways.event(event)
         else:
             super().keyPressEvent(event)

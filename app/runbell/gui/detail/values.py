@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from PySide6.QtCore import QCoreApplication
-from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
 
 from runbell.gui.widgets.table import Cell, RowModel, RowTable
 from runbell.model.run import Run
@@ -28,6 +27,9 @@ class _ValuesModel(RowModel[_Value]):
     def cell(self, row: _Value, column: int) -> Cell:
         return (Cell("", aside=row.way), Cell(row.key), Cell(row.text, aside=row.remark))[column]
 
+    def copied(self, row: _Value, column: int) -> str:
+        return row.text
+
     def tip(self, row: _Value, column: int) -> str:
         return shortened(super().tip(row, column), _LONGEST_TIP)
 
@@ -46,12 +48,6 @@ class ValuesTable(RowTable):
             self.fit_columns()
             # The last column stretches, but only from a width that fits.
             self.setColumnWidth(2, 0)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.matches(QKeySequence.StandardKey.Copy) and self.currentIndex().isValid():
-            QGuiApplication.clipboard().setText(self._values.rows[self.currentIndex().row()].text)
-        else:
-            super().keyPressEvent(event)
 
 
 def _rows(way: str, values: Values) -> Iterator[_Value]:

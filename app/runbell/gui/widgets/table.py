@@ -15,7 +15,15 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QFocusEvent, QPainter, QPaintEvent, QPalette
+from PySide6.QtGui import (
+    QFocusEvent,
+    QGuiApplication,
+    QKeyEvent,
+    QKeySequence,
+    QPainter,
+    QPaintEvent,
+    QPalette,
+)
 from PySide6.QtWidgets import (
     QHeaderView,
     QStyle,
@@ -82,6 +90,10 @@ class RowModel(QAbstractTableModel, Generic[Row]):
 
     def tip(self, row: Row, column: int) -> str:
         return str(self.cell(row, column))
+
+    def copied(self, row: Row, column: int) -> str:
+        """What Copy takes from the cell."""
+        return self.cell(row, column).text
 
     def place(self, key: Hashable) -> int | None:
         return next((place for place, row in enumerate(self.rows) if self.key(row) == key), None)
@@ -251,6 +263,14 @@ class RowTable(QTableView):
         super().focusInEvent(event)
         if not had_cursor:
             self.selectionModel().clearCurrentIndex()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        index, model = self.currentIndex(), self._row_model
+        if event.matches(QKeySequence.StandardKey.Copy) and index.isValid():
+            text = model.copied(model.rows[index.row()], index.column())
+            QGuiApplication.clipboard().setText(text)
+        else:
+            super().keyPressEvent(event)
 
     def keyboardSearch(self, search: str) -> None:
         self.typed.emit(search)
