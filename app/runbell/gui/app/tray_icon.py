@@ -17,7 +17,7 @@ from runbell.gui.scheduling import Scheduling
 from runbell.gui.tasks.catalog import Can, Catalog, Entry, Group
 from runbell.gui.theme import program_icon
 from runbell.gui.widgets.actions import action, fill
-from runbell.gui.widgets.labels import menu_text, quoted
+from runbell.gui.widgets.labels import menu_text, quoted, short_name
 from runbell.model.wording import shortened
 from runbell.system.clock import Clock
 from runbell.system.instance_lock import Place
@@ -26,7 +26,6 @@ IS_MAC = sys.platform == "darwin"
 _NEXT_RUNS = 5
 _MOST_OF_A_KIND = 3
 _MOST_IN_A_SUBMENU = 15
-_LONGEST_NAME = 40
 _LONGEST_TEXT = 40
 _LONGEST_ENTRY = 120
 
@@ -126,13 +125,13 @@ class Tray(QSystemTrayIcon):
         menu.addSeparator()
         self._offer_running()
         for entry in self._catalog.held_back()[:_MOST_OF_A_KIND]:
-            self._offer(entry, f"{_name(entry)}: {entry.waiting_reason}", "timer-sand")
+            self._offer(entry, f"{short_name(entry.name)}: {entry.waiting_reason}", "timer-sand")
         menu.addSeparator()
         zone, now = self._clock.zone(), self._clock.now()
         for entry in (upcoming := self._catalog.upcoming(_NEXT_RUNS)):
             when = formatting.date_time(entry.next_start or now, zone, now)
             what = self.tr("Undo of {0}") if entry.is_undo_next else "{0}"
-            self._offer(entry, f"{when} – {what.format(_name(entry))}")
+            self._offer(entry, f"{when} – {what.format(short_name(entry.name))}")
         if not upcoming:
             menu.addAction(self.tr("Nothing is due")).setEnabled(False)
         menu.addSeparator()
@@ -157,7 +156,7 @@ class Tray(QSystemTrayIcon):
     def _offer_answers(self, menu: QMenu, unanswered: Unanswered, icon: str) -> None:
         record, reminder = unanswered
         text = shortened(" ".join(reminder.text.split()), _LONGEST_TEXT)
-        name = shortened(record.name, _LONGEST_NAME)
+        name = short_name(record.name)
         title = menu_text(f"{name}: {text}" if reminder.text_beside(record.name) else text)
         answers = menu.addMenu(theme.icon(icon), title)
         answers.addAction(self._reminders.describe_wait(record, reminder)).setEnabled(False)
@@ -178,7 +177,7 @@ class Tray(QSystemTrayIcon):
         for started, task_id in nsmallest(_MOST_OF_A_KIND, running):
             entry = self._catalog.entries[task_id]
             since = formatting.in_sentence(started.replace(second=0), zone, now)
-            title = self.tr("{0}: running since {1}").format(_name(entry), since)
+            title = self.tr("{0}: running since {1}").format(short_name(entry.name), since)
             menu = self.menu.addMenu(theme.icon("progress-clock"), menu_text(title))
             show = partial(self.window_asked.emit, Place(entry.id, entry.record.running[0].number))
             stop = partial(self.stop_asked.emit, [entry.record])
@@ -197,7 +196,7 @@ class Tray(QSystemTrayIcon):
         menu = self.menu.addMenu(theme.icon("play"), self.tr("&Run now"))
         for entry in sorted(latest, key=attrgetter("name_key")):
             run = partial(self._tasks.run_tasks, [entry.record])
-            fill(menu, action(menu, menu_text(_name(entry)), run))
+            fill(menu, action(menu, menu_text(short_name(entry.name)), run))
         if len(sound) > len(latest):
             find = action(menu, self.tr("Find another…"), self.search_asked.emit, "magnify")
             fill(menu, None, find)
@@ -226,7 +225,7 @@ class Tray(QSystemTrayIcon):
             offer(submenu, self.tr("All {0}").format(len(entries)), *entries)
             submenu.addSeparator()
             for entry in entries[:_MOST_IN_A_SUBMENU]:
-                offer(submenu, _name(entry), entry)
+                offer(submenu, short_name(entry.name), entry)
 
     def _offer(self, entry: Entry, text: str, icon: str | None = None) -> None:
         show = partial(self.window_asked.emit, Place(entry.id, None))
@@ -236,7 +235,3 @@ class Tray(QSystemTrayIcon):
         # On a Mac, that click opens the menu.
         if reason is QSystemTrayIcon.ActivationReason.Trigger and not IS_MAC:
             self.window_asked.emit(None)
-
-
-def _name(entry: Entry) -> str:
-    return shortened(entry.name, _LONGEST_NAME)

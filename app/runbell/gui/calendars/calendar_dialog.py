@@ -1,7 +1,6 @@
 """The dialog that makes or changes one named calendar, and saves it."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -20,14 +19,13 @@ from runbell.gui.widgets.layouts import across, column, em, gap
 from runbell.gui.widgets.messages import complain, confirm, inform
 from runbell.gui.widgets.notations import TRIMMED, Notation
 from runbell.gui.widgets.part_list import Part, PartList, PartRow, values_in
-from runbell.gui.widgets.text_fields import BrowseButton, LineField
+from runbell.gui.widgets.text_fields import BrowseButton, LineField, from_home
 from runbell.gui.widgets.top_level import FormDialog
 from runbell.gui.widgets.window_size import resize_to_fit
 from runbell.model.calendars.calendar import Calendar, Ics
 from runbell.model.errors import InputError, RunbellError
 from runbell.model.wording import listed, listed_briefly
 from runbell.scheduler import Scheduler
-from runbell.system.files import absolute
 
 _PARTS = ("holidays", "workdays", "hours", "ics", "dates")
 _MOST_TASKS_NAMED = 10
@@ -127,9 +125,7 @@ class CalendarForm(Page[Calendar]):
 
 def _read_source(typed: str) -> Ics:
     source = typed.strip()
-    if not (source and Ics(source).is_file):
-        return Ics(source)
-    return Ics(str(absolute(source if source.startswith("~") else Path.home() / source)))
+    return Ics(from_home(source) if source and Ics(source).is_file else source)
 
 
 class CalendarDialog(FormDialog):

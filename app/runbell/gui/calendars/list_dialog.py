@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 from zoneinfo import ZoneInfo
 
 from PySide6.QtCore import QCoreApplication
-from PySide6.QtWidgets import QBoxLayout, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.calendars.calendar_dialog import CalendarDialog
@@ -21,6 +21,7 @@ from runbell.gui.widgets.layouts import em
 from runbell.gui.widgets.list_dialog import ListDialog
 from runbell.gui.widgets.messages import confirm
 from runbell.gui.widgets.table import Cell, RowModel
+from runbell.gui.widgets.text_fields import read_only_text
 from runbell.gui.widgets.window_size import resize_to_fit
 from runbell.model.calendars.calendar import Calendar
 from runbell.model.calendars.layout import CalendarSpan, Layout
@@ -72,10 +73,7 @@ class CalendarsDialog(ListDialog[_Row]):
         self._edit = Button(self.tr("&Edit…"), "pencil-outline")
         self._reread = Button(self.tr("Read &again"), "refresh")
         self._remove = Button(self.tr("&Remove"), "trash-can-outline")
-        self.details = QPlainTextEdit()
-        self.details.setReadOnly(True)
-        self.details.setTabChangesFocus(True)
-        self.details.setAccessibleName(self.tr("About the chosen calendar"))
+        self.details = read_only_text(self.tr("About the chosen calendar"))
         self.details.setPlaceholderText(self.tr("Choose a calendar to see its coming days."))
         self._lookup = Lookup(backend, self, delay_ms=0)
         self._lookup.answered.connect(self.details.setPlainText)
@@ -163,10 +161,9 @@ def _details(row: _Row, scheduler: Scheduler) -> str:
     calendar, now, zone = row.record.calendar, scheduler.clock.now(), scheduler.clock.zone()
     if calendar is None:
         return row.record.problem or ""
-    reads = (row.record.reads.get(ics.source, LastRead()) for ics in calendar.ics)
     sources = [
-        f"{ics.source}\n{_describe_read(read, now, zone)}"
-        for ics, read in zip(calendar.ics, reads, strict=True)
+        f"{ics.source}\n{_describe_read(row.record.read_of(ics.source), now, zone)}"
+        for ics in calendar.ics
     ]
     return "\n\n".join([*sources, _coming(calendar, now, zone)])
 

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QHeaderView, QWidget
 from runbell.gui import formatting
 from runbell.gui.backend import Backend, reread
 from runbell.gui.lookup import Lookup
-from runbell.gui.theme import Tone
+from runbell.gui.theme import DATABASE_UNDO_ICON, Tone
 from runbell.gui.widgets.controls import Button, ComboBox
 from runbell.gui.widgets.labels import ProseLabel
 from runbell.gui.widgets.layouts import Splitter, across, down, em, panel, rule
@@ -67,7 +67,7 @@ class LogModel(RowModel[LogEntry]):
             Logged.RAN: (self.tr("Ran"), "play"),
             Logged.STOPPED: (self.tr("Stopped"), "stop"),
             Logged.BACKFILLED: (self.tr("Backfilled"), "calendar-arrow-left"),
-            Logged.UNDID: (self.tr("Undid in the database"), "database-arrow-left-outline"),
+            Logged.UNDID: (self.tr("Undid in the database"), DATABASE_UNDO_ICON),
             Logged.CANCELLED_UNDO: (self.tr("Left a change in place"), "database-outline"),
             Logged.CONFIRMED_DATE: (self.tr("Confirmed the date"), "calendar-check"),
             Logged.ACKNOWLEDGED: (self.tr("Acknowledged"), "bell-off-outline"),

@@ -19,7 +19,7 @@ from runbell.gui.widgets.labels import LineLabel
 from runbell.gui.widgets.layouts import across, down, flat_button, flatten, rule
 from runbell.gui.widgets.messages import complain
 from runbell.gui.widgets.search import SearchEdit
-from runbell.gui.widgets.text_fields import qt_length
+from runbell.gui.widgets.text_fields import qt_length, read_only_text, selecting
 from runbell.model.errors import RunbellError
 from runbell.model.run import Run
 from runbell.runners.capture import readable
@@ -132,16 +132,11 @@ class OutputView(QWidget):
         self._read()
 
     def _make_text(self) -> QPlainTextEdit:
-        text = QPlainTextEdit()
-        text.setReadOnly(True)
+        text = read_only_text(self.tr("Output"))
         text.setUndoRedoEnabled(False)
-        text.setTabChangesFocus(True)
-        text.setAccessibleName(self.tr("Output"))
         flatten(text)
         text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         text.document().setDocumentMargin(8)
-        keyboard = Qt.TextInteractionFlag.TextSelectableByKeyboard
-        text.setTextInteractionFlags(text.textInteractionFlags() | keyboard)
         text.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         text.customContextMenuRequested.connect(self._on_menu_asked)
         return text
@@ -230,9 +225,7 @@ class OutputView(QWidget):
         # QTextDocument.find goes line by line, which is too slow for very many.
         found = wanted and _search(self.text.toPlainText(), wanted, place, backward=backward)
         if found:
-            cursor.setPosition(found[0])
-            cursor.setPosition(found[1], QTextCursor.MoveMode.KeepAnchor)
-            self.text.setTextCursor(cursor)
+            self.text.setTextCursor(selecting(self.text.document(), *found))
         self.verdict.setText(self.tr("Not found") if found is None else "")
 
     def _copy(self) -> None:

@@ -15,7 +15,7 @@ from runbell.gui.detail.values import ValuesTable
 from runbell.gui.lookup import Lookup
 from runbell.gui.theme import DATABASE_UNDO_ICON, Tone
 from runbell.gui.widgets.controls import Button, Segments
-from runbell.gui.widgets.labels import LineLabel, Note
+from runbell.gui.widgets.labels import LineLabel, Note, let_shrink
 from runbell.gui.widgets.layouts import across, down, panel, rule
 from runbell.model.actions import Sql
 from runbell.model.errors import RunbellError
@@ -90,7 +90,7 @@ class RunResult(QWidget):
 
     def _lay_out(self) -> None:
         self.pages.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        self.caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        let_shrink(self.caption)
         self._stack.addWidget(self.rows)
         self._stack.addWidget(self.output)
         self._stack.addWidget(self.values)

@@ -318,7 +318,7 @@ class _Kind(NamedTuple):
 
 
 def _sql_page(backend: Backend) -> ActionPage[Sql]:
-    # It brings in sqlglot, which takes longer to import than the whole window.
+    # Its module imports this one, for `ActionPage`.
     from runbell.gui.editor.sql_page import SqlPage
 
     return SqlPage(backend)

@@ -3,7 +3,7 @@
 import re
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QColor, QPalette, QTextCharFormat, QTextCursor
+from PySide6.QtGui import QPalette, QTextCharFormat
 from PySide6.QtWidgets import QTextEdit
 
 from runbell.gui import theme
@@ -11,12 +11,11 @@ from runbell.gui.theme import Tone
 from runbell.gui.widgets.labels import Hint, let_shrink
 from runbell.gui.widgets.layouts import across, em
 from runbell.gui.widgets.notations import TRIMMED
-from runbell.gui.widgets.text_fields import TextField
+from runbell.gui.widgets.painting import faded
+from runbell.gui.widgets.text_fields import TextField, marking, qt_length, selecting
 from runbell.model.cron import syntax
 from runbell.model.cron.syntax import FIELDS, CronError, Field, split_zone
 from runbell.model.errors import InputError
-
-_TINT = 50
 
 
 class CronField(TextField[str]):
@@ -88,23 +87,14 @@ class CronField(TextField[str]):
         return "" if current is None else self._parts[current][1]
 
     def _mark(self, span: tuple[int, int], tone: Tone) -> QTextEdit.ExtraSelection:
-        cursor = QTextCursor(self.edit.document())
-        # Qt counts in UTF-16 units.
-        start, end = (
-            len(self.edit.text()[:edge].encode("utf-16-le", "replace")) // 2 for edge in span
-        )
-        cursor.setPosition(start)
-        cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
-        look, tint = QTextCharFormat(), QColor(theme.color(tone))
-        tint.setAlpha(_TINT)
-        look.setBackground(tint)
+        start, end = (qt_length(self.edit.text()[:edge]) for edge in span)
+        look = QTextCharFormat()
+        look.setBackground(faded(theme.color(tone), 0.2))
         if tone is Tone.BAD:
             look.setForeground(theme.color(tone))
             look.setUnderlineColor(theme.color(tone))
             look.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
-        mark = QTextEdit.ExtraSelection()
-        mark.cursor, mark.format = cursor, look  # type: ignore[attr-defined, unused-ignore]
-        return mark
+        return marking(selecting(self.edit.document(), start, end), look)
 
 
 def _emphasise(label: Hint, current: bool) -> None:

@@ -29,7 +29,7 @@ from runbell.gui.widgets.labels import Hint, let_shrink
 from runbell.gui.widgets.layouts import control_height, em
 from runbell.gui.widgets.list_fields import PairsField
 from runbell.gui.widgets.notations import DURATION, Notation, optional, read_json
-from runbell.gui.widgets.text_fields import LineField, SuggestingField, file_to_write
+from runbell.gui.widgets.text_fields import LONGEST_LINE, LineField, SuggestingField, file_to_write
 from runbell.gui.wording import UndoTime, undo_of
 from runbell.model.actions import Sql
 from runbell.model.errors import FieldPath, InputError
@@ -340,8 +340,7 @@ class ParameterField(Field[Parameter]):
     def __init__(self) -> None:
         self.edit, self.type = QLineEdit(), ComboBox()
         super().__init__(self.edit, self.type)
-        # QLineEdit would silently cut a value at 32,767 characters.
-        self.edit.setMaxLength(2**31 - 1)
+        self.edit.setMaxLength(LONGEST_LINE)
         self.edit.setPlaceholderText(self.tr("Value"))
         self.type.setAccessibleName(self.tr("Type"))
         self.type.addItems([self.tr("Text"), self.tr("Number"), "TRUE", "FALSE", "NULL"])

@@ -72,7 +72,6 @@ class TaskForm(Page[Task]):
 
     def __init__(self, backend: Backend, task: Task | None, replacing: str | None) -> None:
         super().__init__()
-        self._backend = backend
         self.name = LineField(TRIMMED, self.tr("Such as Nightly backup"))
         self.what = ActionSection(backend)
         self.when = WhenSection(backend, replacing, Timing.of(task) if task else None)

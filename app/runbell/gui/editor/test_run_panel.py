@@ -19,7 +19,7 @@ from runbell.gui.timers import repeating
 from runbell.gui.widgets.controls import Button, IconButton
 from runbell.gui.widgets.labels import Note
 from runbell.gui.widgets.layouts import across, column, em
-from runbell.gui.widgets.text_fields import code_font
+from runbell.gui.widgets.text_fields import code_font, read_only_text
 from runbell.model.actions import Sql
 from runbell.model.checks import CHECK_FIELDS
 from runbell.model.conditions import DriveMounted
@@ -151,11 +151,8 @@ class TestRunPanel(QWidget):
         self.status = Note()
         self.stop_button = Button(self.tr("S&top"), "stop")
         self.close_button = IconButton("close", self.tr("Close the test run"))
-        self.output = QPlainTextEdit()
-        self.output.setReadOnly(True)
-        self.output.setTabChangesFocus(True)
+        self.output = read_only_text(self.tr("Output of the test run"))
         self.output.setFont(code_font(self))
-        self.output.setAccessibleName(self.tr("Output of the test run"))
         self.output.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.output.setFixedHeight(em(self) * 7)
         self.status.setAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)

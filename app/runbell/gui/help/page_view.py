@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 from PySide6.QtCore import QEvent, QPoint, Qt, QUrl, Signal
 from PySide6.QtGui import (
@@ -22,7 +23,7 @@ from runbell.gui.timers import single_shot
 from runbell.gui.widgets.actions import on_key
 from runbell.gui.widgets.layouts import em, flatten
 from runbell.gui.widgets.painting import faded
-from runbell.gui.widgets.text_fields import code_font, marking, qt_length
+from runbell.gui.widgets.text_fields import code_font, marking, qt_length, selecting
 
 _Resource = QTextDocument.ResourceType
 _ROOT = QUrl("manual:/")
@@ -145,11 +146,7 @@ class PageView(QTextBrowser):
         style, text, marks = QTextCharFormat(), self.toPlainText(), []
         style.setBackground(faded(theme.color(Tone.WARNING), 0.3))
         pattern = "|".join(re.escape(word) for word in self._words if len(word) > 1)
-        for found in list(re.finditer(pattern, text, re.IGNORECASE) if pattern else ())[
-            :_MOST_MARKS
-        ]:
-            word, start = QTextCursor(self.document()), qt_length(text[: found.start()])
-            word.setPosition(start)
-            word.setPosition(start + qt_length(found[0]), QTextCursor.MoveMode.KeepAnchor)
-            marks.append(marking(word, style))
+        for found in islice(re.finditer(pattern, text, re.I), _MOST_MARKS) if pattern else ():
+            start, end = (qt_length(text[:edge]) for edge in found.span())
+            marks.append(marking(selecting(self.document(), start, end), style))
         self.setExtraSelections(marks)

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QModelIndex, QObject, Signal
 from PySide6.QtGui import QAction, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QPushButton, QSizePolicy, QSplitter, QWidget
+from PySide6.QtWidgets import QPushButton, QSplitter, QWidget
 
 from runbell.gui import formatting
 from runbell.gui.backend import Backend
@@ -13,7 +13,7 @@ from runbell.gui.scheduling import Scheduling
 from runbell.gui.tasks.catalog import Can, Catalog, Entry, Group, Revision
 from runbell.gui.theme import DATABASE_UNDO_ICON, Tone
 from runbell.gui.widgets.actions import action
-from runbell.gui.widgets.labels import IconLabel, LineLabel, PlainLabel, embolden
+from runbell.gui.widgets.labels import IconLabel, LineLabel, PlainLabel, embolden, let_shrink
 from runbell.gui.widgets.layouts import across, down, flat_button, rule
 from runbell.gui.widgets.painting import tint
 from runbell.gui.widgets.table import Cell, RowModel, RowTable
@@ -146,7 +146,7 @@ class LoginOffer(QWidget):
         icon.set_icon("login", Tone.ACCENT)
         embolden(question)
         reason = LineLabel(self.tr("Tasks start only while it is running."))
-        reason.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        let_shrink(reason)
         yes = flat_button(action(self, self.tr("Start at login"), self._accept, "check"))
         no = flat_button(action(self, self.tr("No thanks"), self.hide, "close"))
         self.setLayout(down(rule(), across(icon, question, (reason, 1), yes, no, margins=(10, 5))))
@@ -228,7 +228,7 @@ class NoticeBar(QWidget):
         self._tone = Tone.ACCENT
         self._icon, self._when = IconLabel(), LineLabel(tone=Tone.MUTED)
         self.expand.setCheckable(True)
-        self.body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        let_shrink(self.body)
         embolden(self.title)
         actions = (self.undo, self.open, self.acknowledge, self.expand, self.dismiss)
         self._buttons = {each: flat_button(each) for each in actions}

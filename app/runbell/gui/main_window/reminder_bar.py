@@ -2,12 +2,12 @@
 
 from PySide6.QtCore import QModelIndex, Signal
 from PySide6.QtGui import QPaintEvent
-from PySide6.QtWidgets import QHeaderView, QMenu, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QHeaderView, QMenu, QToolButton, QWidget
 
 from runbell.gui.reminders import ReminderActions, Unanswered
 from runbell.gui.theme import Tone
 from runbell.gui.widgets.actions import action
-from runbell.gui.widgets.labels import IconLabel, LineLabel, embolden
+from runbell.gui.widgets.labels import IconLabel, LineLabel, embolden, let_shrink
 from runbell.gui.widgets.layouts import across, down, em, flat_button, order_tab_stops, rule
 from runbell.gui.widgets.painting import tint
 from runbell.gui.widgets.table import Cell, RowModel, RowTable
@@ -66,7 +66,7 @@ class ReminderBar(QWidget):
         icon.set_icon(_ICON, Tone.ACCENT)
         embolden(self.title)
         self.title.setMaximumWidth(em(self) * 16)
-        self.body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        let_shrink(self.body)
         words = (icon, self.title, (self.body, 1), self.wait)
         row = across(*words, self._all_done, self._expand, self._snooze, done, margins=(10, 5))
         self.setLayout(down(rule(), self.list, row))

@@ -10,16 +10,15 @@ from runbell.gui.tasks.catalog import Catalog
 from runbell.gui.theme import Tone
 from runbell.gui.timers import single_shot
 from runbell.gui.widgets.controls import Button
-from runbell.gui.widgets.labels import IconLabel, LineLabel, Note
+from runbell.gui.widgets.labels import IconLabel, LineLabel, Note, short_name
 from runbell.gui.widgets.layouts import across, column, em, flat_button, panel
 from runbell.gui.widgets.table import Cell, RowModel, RowTable
 from runbell.gui.widgets.window_size import resize_to_fit
 from runbell.model.member import Member, Role
-from runbell.model.wording import counted, shortened
+from runbell.model.wording import counted
 from runbell.system.clock import Clock
 
 _TOLD_FOR_MS = 12_000
-_LONGEST_NAME = 40
 _WIDTHS = (16, 7, 11)
 
 
@@ -65,9 +64,7 @@ class StatusBar(QStatusBar):
         for entry in self._catalog.upcoming(1):
             when = formatting.ahead(entry.next_start or self._clock.now(), self._clock.now())
             run, undo = self.tr("Next: {0}, {1}"), self.tr("Next: the undo of {0}, {1}")
-            text = (undo if entry.is_undo_next else run).format(
-                shortened(entry.name, _LONGEST_NAME), when
-            )
+            text = (undo if entry.is_undo_next else run).format(short_name(entry.name), when)
         self.next.setText(text)
         self._show_held()
 
@@ -76,7 +73,7 @@ class StatusBar(QStatusBar):
         self.held.setVisible(bool(held))
         if held:
             more = self.tr("And {0} more.").format(len(held) - 1) if len(held) > 1 else ""
-            name = shortened(held[0].name, _LONGEST_NAME)
+            name = short_name(held[0].name)
             self.held.setText(f"{name}: {held[0].waiting_reason} {more}".strip())
 
     def _show_scheduling(self) -> None:

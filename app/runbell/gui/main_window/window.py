@@ -17,7 +17,6 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import (
     QHeaderView,
     QLabel,
-    QLineEdit,
     QMainWindow,
     QMenu,
     QPushButton,
@@ -168,8 +167,7 @@ class MainWindow(QMainWindow):
         self.group_steps.setCheckable(True)
         self.group_steps.setChecked(True)
         self.group_steps.toggled.connect(browser.group_steps)
-        find_task = partial(_enter, browser.search)
-        find_output = browser.detail.find_in_output
+        find_task, find_output = browser.search.begin, browser.detail.find_in_output
         self.find_task = make(self.tr("&Search tasks"), find_task, "magnify", keys.Find)
         self.find_output = make(self.tr("Find in &output"), find_output, keys="Ctrl+Shift+F")
         open_settings = self.settings_asked.emit
@@ -306,11 +304,6 @@ class MainWindow(QMainWindow):
 
     def _open_members(self) -> None:
         MembersDialog(self._scheduling, self._clock, self).open()
-
-
-def _enter(field: QLineEdit) -> None:
-    field.setFocus()
-    field.selectAll()
 
 
 class Welcome(QWidget):

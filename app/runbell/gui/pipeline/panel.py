@@ -5,13 +5,13 @@ from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtWidgets import QWidget
 
 from runbell.gui import formatting
 from runbell.gui.backend import Backend
 from runbell.gui.pipeline.graph import Graph, StepBox
 from runbell.gui.theme import Tone, run_style
-from runbell.gui.widgets.labels import LineLabel
+from runbell.gui.widgets.labels import LineLabel, let_shrink
 from runbell.gui.widgets.layouts import across, down, flat_button, rule
 from runbell.gui.widgets.table import Cell
 from runbell.gui.wording import for_window
@@ -40,7 +40,7 @@ class PipelinePanel(QWidget):
         self._steps: dict[str, Step] = {}
         self._shown: dict[StepBox, tuple[object, ...]] = {}
         """All that each box's words depend on."""
-        self.caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        let_shrink(self.caption)
         self._heading = across((self.caption, 1), spacing=2, margins=(12, 2))
         self.setLayout(down(self._heading, self.graph, rule()))
         self.graph.step_clicked.connect(self._on_step_clicked)

@@ -95,7 +95,7 @@ class Field(Page[T]):
 
     @contextmanager
     def at_fault(self) -> Iterator[None]:
-        """Lay any InputError of the block at this field's door."""
+        """Make any InputError of the block a FieldError of this field."""
         try:
             yield
         except FieldError:

@@ -52,9 +52,14 @@ def menu_text(text: str) -> str:
     return text.replace("&", "&&")
 
 
+def short_name(name: str) -> str:
+    """A task's name, cut to leave room for what is said of it."""
+    return shortened(name, _LONGEST_NAME)
+
+
 def quoted(name: str) -> str:
     """A task's name, to stand in a sentence."""
-    return f"“{shortened(name, _LONGEST_NAME)}”"
+    return f"“{short_name(name)}”"
 
 
 class LineLabel(PlainLabel):

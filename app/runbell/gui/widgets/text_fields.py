@@ -14,6 +14,7 @@ from PySide6.QtGui import (
     QTextBlock,
     QTextCharFormat,
     QTextCursor,
+    QTextDocument,
 )
 from PySide6.QtWidgets import (
     QFileDialog,
@@ -36,7 +37,7 @@ from runbell.system.files import absolute
 T = TypeVar("T")
 
 # QLineEdit silently cuts text at 32,767 characters unless told otherwise.
-_LONGEST_LINE = 2**31 - 1
+LONGEST_LINE = 2**31 - 1
 _MOST_LINES = 8
 _BORDER = 2
 _PADDING = 2
@@ -48,6 +49,24 @@ def code_font(widget: QWidget) -> QFont:
     return font
 
 
+def read_only_text(name: str) -> QPlainTextEdit:
+    """Tab leaves it, and its text can be selected with the keys."""
+    text = QPlainTextEdit()
+    text.setAccessibleName(name)
+    text.setReadOnly(True)
+    text.setTabChangesFocus(True)
+    keyboard = Qt.TextInteractionFlag.TextSelectableByKeyboard
+    text.setTextInteractionFlags(text.textInteractionFlags() | keyboard)
+    return text
+
+
+def selecting(document: QTextDocument, start: int, end: int) -> QTextCursor:
+    cursor = QTextCursor(document)
+    cursor.setPosition(start)
+    cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
+    return cursor
+
+
 def marking(cursor: QTextCursor, style: QTextCharFormat) -> QTextEdit.ExtraSelection:
     marked = QTextEdit.ExtraSelection()
     marked.cursor, marked.format = cursor, style  # type: ignore[attr-defined, unused-ignore]
@@ -56,7 +75,7 @@ def marking(cursor: QTextCursor, style: QTextCharFormat) -> QTextEdit.ExtraSelec
 
 def qt_length(text: str) -> int:
     """Qt counts in units of UTF-16."""
-    return len(text.encode("utf-16-le")) // 2
+    return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def blocks_in_view(edit: QPlainTextEdit) -> Iterator[QTextBlock]:
@@ -73,7 +92,7 @@ class LineField(Field[T]):
         super().__init__(self.edit)
         self._notation = notation
         self.edit.setTextMargins(1, 0, 1, 0)
-        self.edit.setMaxLength(_LONGEST_LINE)
+        self.edit.setMaxLength(LONGEST_LINE)
         self.edit.setPlaceholderText(placeholder)
         self.edit.textChanged.connect(self.changed)
 
@@ -264,7 +283,7 @@ def folder_field(placeholder: str) -> LineField[str | None]:
 
 def path_field(placeholder: str) -> LineField[str]:
     """For a file or a folder, which need not exist yet."""
-    field = LineField(Notation(str, _from_home), placeholder)
+    field = LineField(Notation(str, from_home), placeholder)
     BrowseButton(field, QCoreApplication.translate("Paths", "Choose a file"), field.enter)
     title = QCoreApplication.translate("Paths", "Choose a folder")
     BrowseButton(field, title, field.enter, folder=True)
@@ -272,10 +291,10 @@ def path_field(placeholder: str) -> LineField[str]:
 
 
 def file_to_write(placeholder: str) -> LineField[str | None]:
-    return LineField(optional(Notation(str, _from_home)), placeholder)
+    return LineField(optional(Notation(str, from_home)), placeholder)
 
 
-def _from_home(typed: str) -> str:
+def from_home(typed: str) -> str:
     """The folder that the window was started in means nothing to its user."""
     path = typed.strip()
     return path and str(absolute(path if path.startswith("~") else Path.home() / path))
