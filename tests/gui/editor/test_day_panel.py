@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from runbell.gui.editor.day_panel import MoveDialog
+from runbell.gui.tasks.time_dialogs import MoveDialog
 from runbell.model.actions import Remind
 from runbell.model.record import Override
 from runbell.model.task import Task
@@ -70,10 +70,10 @@ def test_a_time_is_moved_but_not_into_excluded_time(edit, scheduler):
     editor = edit(TEA)
     editor.pick_day(THURSDAY)
     editor.click("Move…")
-    editor.type("Move to", "20/01/2027")
+    editor.type("To", "20/01/2027")
     editor.click("Move")
     assert "The task leaves out 20 Jan 2027" in editor.complaint()[1]
-    editor.type("Move to", "06/01/2027")
+    editor.type("To", "06/01/2027")
     editor.type("Time", "1800")
     editor.click("Move")
     wait_for_day(editor, "Moved to Wed 06/01/2027 18:00")

@@ -1,20 +1,19 @@
 """Under the editor's calendar: the times of the picked day, and buttons to skip or move them."""
 
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtWidgets import QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.editor.outlook import DayTimes, Entry
-from runbell.gui.formatting import date_time, weekday_and_date, write_time
-from runbell.gui.widgets.controls import Button, ComboBox, ConfirmOrCancel
-from runbell.gui.widgets.date_fields import DateTimeField
-from runbell.gui.widgets.form import FieldError
+from runbell.gui.formatting import weekday_and_date, write_time
+from runbell.gui.tasks.time_dialogs import MoveDialog
+from runbell.gui.widgets.controls import Button, ComboBox
 from runbell.gui.widgets.labels import Heading, Hint, PlainLabel, let_shrink
-from runbell.gui.widgets.layouts import across, column, em, gap
-from runbell.model.errors import RunbellError
+from runbell.gui.widgets.layouts import across, column, gap
 from runbell.model.record import Override
 from runbell.scheduler import Scheduler
 
@@ -96,48 +95,15 @@ class DayPanel(QWidget):
 
     def _on_move(self) -> None:
         if (entry := self._chosen()) and entry.due and self._check:
-            override = entry.override or Override(entry.due)
-            dialog = MoveDialog(self._backend, self, override, self._check)
-            dialog.chosen.connect(self._on_moved)
+            time = entry.override.time if entry.override else entry.due
+            dialog = MoveDialog(self._backend.clock, self.tr("this task"), time, self)
+            dialog.chosen.connect(partial(self._try_move, dialog, self._check, entry.due))
             dialog.open()
 
-    def _on_moved(self, move: Override) -> None:
-        self.wanted.emit({move.due: None if move.to == move.due else move})
+    def _try_move(self, dialog: MoveDialog, check: Check, due: datetime, to: datetime) -> None:
+        def on_allowed(_: object) -> None:
+            if dialog.isVisible():
+                self.wanted.emit({due: None if to == due else Override(due, to)})
+                dialog.accept()
 
-
-class MoveDialog(QDialog):
-    chosen = Signal(object)
-    """Carries an `Override`."""
-
-    def __init__(self, backend: Backend, parent: QWidget, start: Override, check: Check) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Move One Time"))
-        self._backend, self._check, self._due = backend, check, start.due
-        self.to = DateTimeField(backend.clock)
-        self.to.set_name(self.tr("Move to"))
-        self.to.load(start.time)
-        due = date_time(start.due, backend.clock.zone(), backend.clock.now())
-        question = PlainLabel(self.tr("Due: {}. Move it to:").format(due))
-        buttons = ConfirmOrCancel(self, self.tr("Move"), self._on_confirmed)
-        column(self, question, self.to, None, buttons).setContentsMargins(*[em(self)] * 4)
-        self.resize(em(self) * 26, em(self) * 9)
-        self.to.setFocus(Qt.FocusReason.TabFocusReason)
-
-    def _on_confirmed(self) -> None:
-        try:
-            move = Override(self._due, self.to.value())
-        except FieldError as error:
-            error.show()
-            return
-        self._backend.call_apart(
-            self, self._check(move), partial(self._on_checked, move), self._on_refused
-        )
-
-    def _on_checked(self, move: Override, _: object) -> None:
-        if self.isVisible():
-            self.chosen.emit(move)
-            self.accept()
-
-    def _on_refused(self, error: RunbellError) -> None:
-        self.to.note.complain(str(error))
+        self._backend.call_apart(dialog, check(Override(due, to)), on_allowed, dialog.refuse)

@@ -94,7 +94,7 @@ class TimeActions(QObject):
         from runbell.gui.tasks.time_dialogs import MoveDialog
 
         self.window_needed.emit()
-        dialog = MoveDialog(self._backend.clock, record.name, time, self._browser)
+        dialog = MoveDialog(self._backend.clock, quoted(record.name), time, self._browser)
         dialog.chosen.connect(partial(self._commands.move, record, time, asker=dialog))
         dialog.open()
 

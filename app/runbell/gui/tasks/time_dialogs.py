@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QFormLayout, QLayout, QWidget
@@ -55,28 +55,24 @@ class _TimeDialog(QDialog):
         layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
         self.setLayout(layout)
 
-    def _how_to_write(self) -> str:
-        advice = self.tr("Write times such as 18:00, 2027-04-07 9:00 or in 3 days.")
-        return formatting.in_own_clock(advice)
-
     def _on_confirmed(self) -> None:
         raise NotImplementedError
 
 
-class PauseUntilDialog(_TimeDialog):
-    chosen = Signal(object, object)
-    """With its end, and its start unless that is now."""
+class _TypedTimeDialog(_TimeDialog):
+    """Its times are typed in words, and it shows how it has read them."""
 
-    def __init__(self, clock: Clock, parent: QWidget) -> None:
-        super().__init__(self.tr("Pause until"), self.tr("Pause"), parent)
+    chosen: ClassVar[Signal]
+
+    def __init__(self, title: str, verb: str, clock: Clock, parent: QWidget) -> None:
+        super().__init__(title, verb, parent)
         self._clock = clock
-        self.start, self.time = self._field(_STARTS), self._field(_ENDS)
         self.reading = ProseLabel(most_lines=3)
         self.reading.setFixedSize(em(self) * 28, em(self) * 3)
-        fields: dict[str, QWidget] = {self.tr("&From"): self.start, self.tr("&Until"): self.time}
-        self._lay_out(self._how_to_write(), fields, self.reading)
-        self.time.setFocus()
-        self._read()
+
+    def _times(self) -> dict[str, datetime | None]:
+        """What `chosen` carries, each under a sentence for it. Raise InputError for a wrong one."""
+        raise NotImplementedError
 
     def _field(self, suggestions: Sequence[str]) -> EditableComboBox:
         field = EditableComboBox()
@@ -84,33 +80,31 @@ class PauseUntilDialog(_TimeDialog):
         field.editTextChanged.connect(self._read)
         return field
 
-    def _read(self) -> tuple[datetime, datetime | None] | None:
-        try:
-            until, start = times = self._times()
-        except InputError as error:
-            self.reading.setText(str(error))
-            self.confirm.setEnabled(False)
-            return None
-        # With the month by name, which shows how its numbers were read.
-        ends = {self.tr("The pause begins: {0}"): start, self.tr("The pause ends: {0}"): until}
-        zone = self._clock.zone()
-        lines = (told.format(describe_time(time, zone)) for told, time in ends.items() if time)
-        self.reading.setText("\n".join(lines))
-        self.confirm.setEnabled(True)
-        return times
+    def _ask_for(self, fields: dict[str, QWidget]) -> None:
+        advice = self.tr("Write times such as 18:00, 2027-04-07 9:00 or in 3 days.")
+        self._lay_out(formatting.in_own_clock(advice), fields, self.reading)
+        self._read()
 
-    def _times(self) -> tuple[datetime, datetime | None]:
-        now, zone, typed = self._clock.now(), self._clock.zone(), self.start.currentText().strip()
-        is_now = typed.casefold() in ("", _NOW)
-        start = None if is_now else formatting.read_date_time(typed, zone, now)
-        until = formatting.read_date_time(self.time.currentText(), zone, now)
-        for time in (start, until):
-            if time and time <= now:
-                raise InputError(self.tr("{0} is in the past.").format(describe_time(time, zone)))
-        if start and until <= start:
-            told = self.tr("It would end on {1}, but begins on {0}. Choose a later end.")
-            raise InputError(told.format(describe_time(start, zone), describe_time(until, zone)))
-        return until, start
+    def _time_to_come(self, typed: str) -> datetime:
+        now = self._clock.now()
+        if (time := formatting.read_date_time(typed, self._clock.zone(), now)) <= now:
+            raise InputError(self.tr("{0} is in the past.").format(self._written(time)))
+        return time
+
+    def _written(self, time: datetime) -> str:
+        """With the month by name, which shows how its numbers were read."""
+        return describe_time(time, self._clock.zone())
+
+    def _read(self) -> list[datetime | None]:
+        try:
+            times = self._times()
+            in_order = sorted((time, told) for told, time in times.items() if time)
+            words = "\n".join(told.format(self._written(time)) for time, told in in_order)
+        except InputError as error:
+            times, words = {}, str(error)
+        self.reading.setText(words)
+        self.confirm.setEnabled(bool(times))
+        return list(times.values())
 
     def _on_confirmed(self) -> None:
         if times := self._read():
@@ -118,38 +112,37 @@ class PauseUntilDialog(_TimeDialog):
             self.accept()
 
 
-class SnoozeDialog(_TimeDialog):
+class PauseUntilDialog(_TypedTimeDialog):
+    chosen = Signal(object, object)
+    """With its end, and its start unless that is now."""
+
+    def __init__(self, clock: Clock, parent: QWidget) -> None:
+        super().__init__(self.tr("Pause until"), self.tr("Pause"), clock, parent)
+        self.start, self.time = self._field(_STARTS), self._field(_ENDS)
+        self._ask_for({self.tr("&From"): self.start, self.tr("&Until"): self.time})
+        self.time.setFocus()
+
+    def _times(self) -> dict[str, datetime | None]:
+        typed = self.start.currentText().strip()
+        start = None if typed.casefold() in ("", _NOW) else self._time_to_come(typed)
+        until = self._time_to_come(self.time.currentText())
+        if start and until <= start:
+            told = self.tr("It would end on {1}, but begins on {0}. Choose a later end.")
+            raise InputError(told.format(self._written(start), self._written(until)))
+        return {self.tr("The pause ends: {0}"): until, self.tr("The pause begins: {0}"): start}
+
+
+class SnoozeDialog(_TypedTimeDialog):
     chosen = Signal(object)
 
     def __init__(self, clock: Clock, parent: QWidget) -> None:
-        super().__init__(self.tr("Snooze until"), self.tr("Snooze"), parent)
-        self._clock = clock
-        self.time, self.reading = EditableComboBox(), ProseLabel(most_lines=3)
-        self.time.addItems(list(map(formatting.in_own_clock, _SNOOZES)))
-        self.time.editTextChanged.connect(self._read)
-        self.reading.setFixedSize(em(self) * 28, em(self) * 3)
-        self._lay_out(self._how_to_write(), {self.tr("&Until"): self.time}, self.reading)
+        super().__init__(self.tr("Snooze until"), self.tr("Snooze"), clock, parent)
+        self.time = self._field(_SNOOZES)
+        self._ask_for({self.tr("&Until"): self.time})
         self.time.setFocus()
-        self._read()
 
-    def _read(self) -> datetime | None:
-        now, zone = self._clock.now(), self._clock.zone()
-        try:
-            until = formatting.read_date_time(self.time.currentText(), zone, now)
-            if until <= now:
-                raise InputError(self.tr("{0} is in the past.").format(describe_time(until, zone)))
-        except InputError as error:
-            self.reading.setText(str(error))
-            self.confirm.setEnabled(False)
-            return None
-        self.reading.setText(self.tr("It comes back: {0}").format(describe_time(until, zone)))
-        self.confirm.setEnabled(True)
-        return until
-
-    def _on_confirmed(self) -> None:
-        if until := self._read():
-            self.chosen.emit(until)
-            self.accept()
+    def _times(self) -> dict[str, datetime | None]:
+        return {self.tr("It comes back: {0}"): self._time_to_come(self.time.currentText())}
 
 
 class MoveDialog(_TimeDialog):
@@ -157,13 +150,14 @@ class MoveDialog(_TimeDialog):
 
     chosen = Signal(object)
 
-    def __init__(self, clock: Clock, name: str, time: datetime, parent: QWidget) -> None:
+    def __init__(self, clock: Clock, task: str, time: datetime, parent: QWidget) -> None:
+        """`task` is its quoted name, or other words for it."""
         super().__init__(self.tr("Move one run"), self.tr("Move"), parent)
         self.to, self.problem = DateTimeField(clock), Note()
         self.to.load(time)
         self.to.changed.connect(self.problem.clear)
         advice = self.tr("Move the run of {0} on {1}. Its other times stay as they are.")
-        advice = advice.format(quoted(name), describe_time(time, clock.zone()))
+        advice = advice.format(task, describe_time(time, clock.zone()))
         self._lay_out(advice, {self.tr("&To"): self.to}, self.problem)
         self.to.setFocus()
 
