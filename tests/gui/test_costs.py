@@ -17,6 +17,7 @@ from PySide6.QtCore import QFileSystemWatcher, Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from runbell import After, Cron, Every, RunState, Scheduler
+from runbell.gui.editor.action_pages import ActionPage, RemindPage
 from runbell.gui.editor.trigger_section import TriggerEditor
 from runbell.gui.pipeline.graph import Graph
 from runbell.gui.pipeline.panel import PipelinePanel
@@ -318,6 +319,7 @@ def test_the_editor_builds_what_is_on_show_and_builds_it_once(launch):
         ui.window.tasks.edit.trigger()
     dialog = ui.dialog()
     assert load.call_count == 1
+    assert [type(page) for page in dialog.findChildren(ActionPage)] == [RemindPage]
     assert {box.accessibleName() for box in dialog.findChildren(QComboBox)} == {"Kind of trigger"}
     # Its time goes on making widgets, at about a quarter of a millisecond each.
     assert len(dialog.findChildren(QWidget)) <= 220

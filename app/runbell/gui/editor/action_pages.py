@@ -325,7 +325,9 @@ def _sql_page(backend: Backend) -> ActionPage[Sql]:
 
 
 class ActionSection(Page[Action]):
-    def __init__(self, backend: Backend) -> None:
+    """It opens at the page for the kind of `first`, so that no other has to be made."""
+
+    def __init__(self, backend: Backend, first: Action | None = None) -> None:
         super().__init__()
         kinds = self._kinds = (
             _Kind(self.tr("&Command"), (Command, Shell), CommandPage),
@@ -338,7 +340,8 @@ class ActionSection(Page[Action]):
         self._deck = Deck[int, ActionPage[Any]](lambda index: kinds[index].page(backend))
         self._obstacles = Lookup(backend, self, delay_ms=_PAUSE_IN_TYPING_MS)
         column(self, Header(self.tr("What"), self.kinds), self._deck)
-        self.page = self._deck.turn_to(0)
+        self.kinds.setCurrentIndex(self._index_of(first) if first else 0)
+        self.page = self._deck.turn_to(self.kinds.currentIndex())
         self.kinds.currentChanged.connect(self._on_kind_changed)
         self.kinds.picked.connect(self._on_kind_picked)
         self._deck.changed.connect(self.changed)
@@ -346,9 +349,8 @@ class ActionSection(Page[Action]):
         self.changed.connect(self._look_for_obstacles)
 
     def load(self, value: Action) -> None:
-        index = next(i for i, kind in enumerate(self._kinds) if isinstance(value, kind.actions))
         with QSignalBlocker(self):
-            self.kinds.setCurrentIndex(index)
+            self.kinds.setCurrentIndex(self._index_of(value))
         self.page.load(value)
         self._look_for_obstacles()
 
@@ -365,6 +367,9 @@ class ActionSection(Page[Action]):
         # A warning that is yet to come would take the place of the refusal.
         self._obstacles.cancel()
         return self.page.field_at(path)
+
+    def _index_of(self, action: Action) -> int:
+        return next(i for i, kind in enumerate(self._kinds) if isinstance(action, kind.actions))
 
     def _look_for_obstacles(self) -> None:
         try:

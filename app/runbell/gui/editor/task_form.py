@@ -73,7 +73,7 @@ class TaskForm(Page[Task]):
     def __init__(self, backend: Backend, task: Task | None, replacing: str | None) -> None:
         super().__init__()
         self.name = LineField(TRIMMED, self.tr("Such as Nightly backup"))
-        self.what = ActionSection(backend)
+        self.what = ActionSection(backend, task.action if task else None)
         self.when = WhenSection(backend, replacing, Timing.of(task) if task else None)
         start = Option(
             "start",
