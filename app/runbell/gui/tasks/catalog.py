@@ -304,7 +304,7 @@ class TaskIndex:
         self.by_name = Ranking("name_key", entries)
         self.by_next_start = Ranking("next_start", (each for each in entries if each.next_start))
         self.counts = Counter[View](chain.from_iterable(entry.views for entry in entries))
-        self.held_back = {entry.id: entry for entry in entries if entry.is_held_back}
+        self.held_back = {e.id: e for e in entries if e.record.open_runs and e.is_held_back}
         self.reminding = {entry.id: entry for entry in entries if entry.record.progress.reminder}
         self.has_words = self.is_being_worded = False
         self._links = Links(entry.record for entry in entries)

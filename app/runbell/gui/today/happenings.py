@@ -35,8 +35,9 @@ class Look(Struct, frozen=True, omit_defaults=True):
     def of(records: Iterable[TaskRecord], at: datetime) -> "Look":
         undecided = {}
         for record in records:
-            waiting = (run.due for run in record.waiting if run.origin is not Origin.BACKFILL)
-            due = next(waiting, record.progress.next_due)
+            due = record.progress.next_due
+            if record.open_runs:
+                due = next((r.due for r in record.waiting if r.origin is not Origin.BACKFILL), due)
             if due and due < at:
                 undecided[record.id] = due
         return Look(at, undecided)
