@@ -1,5 +1,7 @@
 """What a database says besides its rows and errors."""
 
+from contextlib import closing
+
 import pytest
 
 from runbell import Sql
@@ -46,6 +48,32 @@ def test_a_check_of_sqlite_fails_when_it_finds_something(perform, sqlite, check)
     sqlite.execute("PRAGMA ignore_check_constraints = ON", "INSERT INTO clicks VALUES (1, 77, 1)")
     run, _ = perform(Sql(sqlite.url, f"PRAGMA {check}"))
     assert (run.state, "clicks" in run.reason) == ("failed", True)
+
+
+@pytest.fixture
+def reader(sqlite):
+    """A connection that is still reading what was there before the log's last change."""
+    sqlite.execute("PRAGMA journal_mode = WAL")
+    with closing(sqlite.connect()) as connection:
+        for statement in sqlite.holding:
+            connection.execute(statement).fetchall()
+        sqlite.execute("UPDATE ads SET live = 1")
+        yield connection
+
+
+@pytest.mark.usefixtures("reader")
+def test_a_checkpoint_that_stays_blocked_fails(perform, sqlite, monkeypatch):
+    monkeypatch.setattr("runbell.runners.sql.sessions.sqlite._LOCK_SECONDS", 0)
+    run, _ = perform(Sql(sqlite.url, "PRAGMA main.wal_checkpoint(TRUNCATE)"))
+    assert (run.state, "checkpoint" in run.reason) == ("failed", True)
+
+
+def test_a_checkpoint_waits_for_a_reader(perform, sqlite, reader):
+    checkpoint = Sql(sqlite.url, "PRAGMA wal_checkpoint(TRUNCATE)")
+    assert perform(checkpoint, "blocked", timeout=seconds(0.5))[0].state == "timed_out"
+    reader.rollback()
+    assert perform(checkpoint)[0].state == "succeeded"
+    assert sqlite.path.with_name(f"{sqlite.path.name}-wal").stat().st_size == 0
 
 
 def test_every_result_of_a_procedure_is_shown(perform, mariadb):

@@ -22,6 +22,7 @@ _LOCK_SECONDS = 30
 _BUSY_SECONDS = 0.2
 _STEPS_BETWEEN_STOP_CHECKS = 100_000
 _CHECK = re.compile(r"PRAGMA (?:\S+ \. \.)?(INTEGRITY_CHECK|QUICK_CHECK|FOREIGN_KEY_CHECK) ")
+_CHECKPOINT = re.compile(r"PRAGMA (?:\S+ \. \.)?WAL_CHECKPOINT ")
 _VERBS = {
     sqlite3.SQLITE_INSERT: "INSERT",
     sqlite3.SQLITE_UPDATE: "UPDATE",
@@ -133,7 +134,11 @@ class SqliteSession(Session):
             # Within a transaction, PRAGMA foreign_keys is ignored.
             self._connection.rollback()
         before = self._connection.total_changes
+        deadline = time.monotonic() + _LOCK_SECONDS
         result = self._run(statement, values, keep)
+        while _is_blocked_checkpoint(statement, result) and time.monotonic() < deadline:
+            self._pause()
+            result = self._run(statement, values, keep)
         self._total += self._connection.total_changes - before
         if statement.is_change:
             (self._count,) = self._execute("SELECT changes()").fetchone()
@@ -188,8 +193,11 @@ class SqliteSession(Session):
                 # Amid changes, being refused a lock may have rolled them back.
                 if not _is_busy(error) or self._is_writing or time.monotonic() > deadline:
                     raise
-            self._cancel.wait(_BUSY_SECONDS / 10)
-            self.check_not_cancelled()
+            self._pause()
+
+    def _pause(self) -> None:
+        self._cancel.wait(_BUSY_SECONDS / 10)
+        self.check_not_cancelled()
 
     def _interpret(self, error: Exception) -> tuple[type[DatabaseError], str]:
         is_constraint = isinstance(error, sqlite3.IntegrityError)
@@ -221,7 +229,14 @@ def _exact_text(data: bytes) -> str | InvalidText:
         return InvalidText(data)
 
 
+def _is_blocked_checkpoint(statement: Statement, result: Result) -> bool:
+    """It says so in its first column, and raises no error."""
+    return bool(_CHECKPOINT.match(statement.outline) and result.rows and result.rows[0][0])
+
+
 def _fault_in(statement: Statement, result: Result) -> str | None:
+    if _is_blocked_checkpoint(statement, result):
+        return "Another connection kept the checkpoint from finishing"
     check = _CHECK.match(statement.outline)
     if not (check and result.rows):
         return None
