@@ -11,6 +11,8 @@ from contextlib import closing
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from runbell.system.background_thread import in_thread
+
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
 
@@ -128,7 +130,7 @@ class Unlocking:
         with self._lock:
             if self._prompt is None or self._prompt.done():
                 logger.warning("The system keyring is locked. Waiting for it to be unlocked.")
-                self._prompt = _begin(_prompt_to_unlock)
+                self._prompt = in_thread("keyring", _prompt_to_unlock)
             return self._prompt
 
 
@@ -142,22 +144,8 @@ def _prompt_to_unlock() -> None:
 
 def call(work: Callable[[], T], cancel: threading.Event | None = None) -> T:
     """Any keyring may stop to ask the user, and no such call can be interrupted."""
-    _wait(future := _begin(work), cancel)
+    _wait(future := in_thread("keyring", work), cancel)
     return future.result()
-
-
-def _begin(work: Callable[[], T]) -> Future[T]:
-    future = Future[T]()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    # An executor's thread would keep the process from ending.
-    threading.Thread(target=run, name="runbell-keyring", daemon=True).start()
-    return future
 
 
 def _wait(

@@ -1,13 +1,31 @@
-"""Work that is done off the loop's thread, when poked or from time to time."""
+"""Work that is done off the loop's thread, once, when poked or from time to time."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
 
 from runbell.model.errors import RunbellError
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+def in_thread(name: str, work: Callable[[], T], *, daemon: bool = True) -> Future[T]:
+    """For a call that cannot be interrupted. An executor would keep the process from ending."""
+    future = Future[T]()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name=f"runbell-{name}", daemon=daemon).start()
+    return future
 
 
 class BackgroundThread:

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 
 from runbell.model.triggers.events import ANY_DRIVE
 from runbell.system import computer, forks
+from runbell.system.background_thread import in_thread
 
 _SECONDS_TO_ANSWER = 3
 
@@ -52,23 +53,16 @@ def _answer(question: _Question, path: str) -> str | None:
     with _lock:
         answer = _unanswered.get((question, path))
         if answer is None:
-            answer = _unanswered[question, path] = Future()
-            arguments = question, path, answer
-            threading.Thread(target=_ask, args=arguments, name="runbell-drive", daemon=True).start()
+            answer = _unanswered[question, path] = in_thread("drive", lambda: _ask(question, path))
     try:
         return answer.result(_SECONDS_TO_ANSWER)
     except TimeoutError:
         return None
 
 
-def _ask(question: _Question, path: str, answer: Future[str]) -> None:
+def _ask(question: _Question, path: str) -> str:
     try:
-        try:
-            found = question(path)
-        finally:
-            with _lock:
-                del _unanswered[question, path]
-    except Exception as error:
-        answer.set_exception(error)
-    else:
-        answer.set_result(found)
+        return question(path)
+    finally:
+        with _lock:
+            del _unanswered[question, path]

@@ -7,7 +7,7 @@ if it is no longer than 256 kB.
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from runbell.model.encodings import OLDER_ENCODINGS
 from runbell.model.patterns import Pattern, compile_pattern
 from runbell.model.wording import shortened
 from runbell.runners.capture import without_escapes
+from runbell.system.background_thread import in_thread
 
 _WINDOW = 2 * 1024 * 1024
 # A cut may lie inside a line, a character, an escape or a secret. Nothing this near to it counts.
@@ -158,17 +159,8 @@ class LineSearch:
             self._look_in(window)
             return
         # RE2 cannot be interrupted, so it gets a thread that a stop need not wait for.
-        done = Future[None]()
-
-        def look() -> None:
-            try:
-                self._look_in(window)
-                done.set_result(None)
-            except BaseException as error:
-                done.set_exception(error)
-
         # Python would abort if a daemon came back from RE2 while the program is ending.
-        threading.Thread(target=look, name="runbell-search", daemon=False).start()
+        done = in_thread("search", partial(self._look_in, window), daemon=False)
         while wait([done], _SECONDS_AFTER_A_STOP).not_done:
             if self._cancel.is_set():
                 self.was_given_up = True

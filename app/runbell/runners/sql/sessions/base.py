@@ -20,6 +20,7 @@ from runbell.model.wording import sentence, shortened
 from runbell.runners.sql.parameters.binding import bind, word_that_met_a_number
 from runbell.runners.sql.statements import Statement, split
 from runbell.secrets.masking import Masking
+from runbell.system.background_thread import in_thread
 
 Row = Sequence[Any]
 RowWriter = Callable[[Sequence[str], Iterable[Row]], Iterable[Row]]
@@ -387,10 +388,7 @@ class ServerSession(Session):
         """No driver can be stopped while it connects, so that is left to another thread."""
         self._closed = threading.Event()
         self._is_uncancelled = False
-        opening = Future[None]()
-        threading.Thread(
-            target=self._open, args=(address, opening), name="runbell-connect", daemon=True
-        ).start()
+        opening = in_thread("connect", lambda: self._open(address))
         while not wait([opening], _POLL_SECONDS).done:
             if self._cancel.is_set():
                 opening.add_done_callback(self._close_unwanted)
@@ -431,17 +429,12 @@ class ServerSession(Session):
         finally:
             self._is_uncancelled = False
 
-    def _open(self, address: Address, opening: Future[None]) -> None:
-        try:
-            with self._translating_errors("The database could not be reached"):
-                descriptor = self._connect_to(address)
-            # A copy of our own cannot be closed by the driver, and its number then reused.
-            self._socket = socket.socket(fileno=socket.dup(descriptor))
-            self._keep_alive()
-        except BaseException as error:
-            opening.set_exception(error)
-        else:
-            opening.set_result(None)
+    def _open(self, address: Address) -> None:
+        with self._translating_errors("The database could not be reached"):
+            descriptor = self._connect_to(address)
+        # A copy of our own cannot be closed by the driver, and its number then reused.
+        self._socket = socket.socket(fileno=socket.dup(descriptor))
+        self._keep_alive()
 
     def _close_unwanted(self, opening: Future[None]) -> None:
         if not opening.exception():
