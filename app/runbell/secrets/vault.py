@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from enum import StrEnum
 from functools import cached_property
@@ -19,7 +19,7 @@ from runbell.secrets.system_keyring import Found, State, Unlocking
 from runbell.system import forks
 from runbell.system.files import write_whole
 from runbell.system.home import Home
-from runbell.system.locks import try_lock
+from runbell.system.locks import holding
 from runbell.system.native import retry_if_busy
 
 if TYPE_CHECKING:
@@ -229,15 +229,9 @@ class Vault:
                 ) from None
 
     @staticmethod
-    @contextmanager
-    def _locked(home: Home) -> Iterator[None]:
-        lock = try_lock(home.locks / "secrets.lock", _LOCK_SECONDS)
-        if lock is None:
-            raise SecretError("Another process is changing the secrets. Try again in a moment.")
-        try:
-            yield
-        finally:
-            lock.release()
+    def _locked(home: Home) -> AbstractContextManager[None]:
+        busy = SecretError("Another process is changing the secrets. Try again in a moment.")
+        return holding(home.locks / "secrets.lock", _LOCK_SECONDS, busy)
 
 
 def _setting(name: str) -> str:

@@ -4,13 +4,14 @@ import os
 import secrets
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from runbell.model.errors import StoreError
+from runbell.model.errors import RunbellError, StoreError
 from runbell.system import forks, native
 from runbell.system.files import discard, make_folder
 from runbell.system.home import Home
@@ -33,6 +34,18 @@ def try_lock(path: Path, timeout: float = 0) -> "BaseFileLock | None":
     except OSError as error:
         raise _cannot_be_made(path, error) from None
     return lock
+
+
+@contextmanager
+def holding(path: Path, timeout: float, busy: RunbellError) -> Iterator[None]:
+    """Hold the lock, or raise `busy` if somebody still holds it after `timeout` seconds."""
+    lock = try_lock(path, timeout)
+    if lock is None:
+        raise busy
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @cache

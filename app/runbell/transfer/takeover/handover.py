@@ -11,8 +11,8 @@ this process dies in between, it first leaves the scheduler a one-off task that 
 
 import hashlib
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +29,7 @@ from runbell.planning.clocks import gap_between
 from runbell.scheduler import Scheduler
 from runbell.system.cron import CrontabError, install_crontab, own_crontab
 from runbell.system.files import write_whole
-from runbell.system.locks import try_lock
+from runbell.system.locks import holding
 from runbell.transfer.formats.crontab.marks import marks_in
 
 RECOVERY_TASK = "Finish a hand-over with cron that was cut short"
@@ -125,15 +125,9 @@ def finish(home: str, keys: Sequence[str]) -> None:
         _resume_commented_out(scheduler, keys)
 
 
-@contextmanager
-def _one_at_a_time(scheduler: Scheduler) -> Iterator[None]:
-    lock = try_lock(scheduler.home.locks / "cron.lock", _LOCK_TIMEOUT_SECONDS)
-    if lock is None:
-        raise RunbellError("Another hand-over with cron is under way. Try again when it has ended.")
-    try:
-        yield
-    finally:
-        lock.release()
+def _one_at_a_time(scheduler: Scheduler) -> AbstractContextManager[None]:
+    busy = RunbellError("Another hand-over with cron is under way. Try again when it has ended.")
+    return holding(scheduler.home.locks / "cron.lock", _LOCK_TIMEOUT_SECONDS, busy)
 
 
 def _will_run(record: TaskRecord | None) -> bool:
