@@ -112,7 +112,7 @@ def test_logind_s_idle_hint_counts_only_on_a_desktop_that_has_kept_it(bus):
 
 @pytest.mark.parametrize(
     ("desktop", "method", "signature"),
-    [(linux._MUTTER, "GetIdletime", "t"), (linux._SCREEN_SAVER, "GetSessionIdleTime", "u")],
+    [(linux.GNOME_IDLE, "GetIdletime", "t"), (linux._SCREEN_SAVER, "GetSessionIdleTime", "u")],
 )
 def test_gnome_and_kde_tell_the_idle_time_in_milliseconds(
     bus, monkeypatch, desktop, method, signature

@@ -1,7 +1,6 @@
 """The system's keyring, which may start late, be locked, or ask a user who is not there."""
 
 import logging
-import os
 import sys
 import threading
 import time
@@ -12,6 +11,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from runbell.system.background_thread import in_thread
+from runbell.system.dbus import Bus, BusError, Interface
 
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
@@ -23,15 +23,17 @@ T = TypeVar("T")
 PROMPT_SECONDS = 60
 """How long the user has to answer. A job that waits takes a thread, and holds off sleep."""
 
-_ANSWER_SECONDS = 5
 _CHECK_CANCEL_SECONDS = 0.05
 # Many runs that fall due together share one look.
 _LOOK_HOLDS_SECONDS = 0.25
 # A waiting run asks more often than this, so a longer silence means that a new wait begins.
 _NEW_WAIT_SECONDS = 5
 
-_SERVICE = "org.freedesktop.secrets"
-_DEFAULT_COLLECTION = "/org/freedesktop/secrets/aliases/default"
+_DEFAULT_COLLECTION = Interface(
+    "org.freedesktop.secrets",
+    "/org/freedesktop/secrets/aliases/default",
+    "org.freedesktop.Secret.Collection",
+)
 
 
 class State(Enum):
@@ -68,27 +70,18 @@ def find() -> Found:
 
 
 def _state_of_secret_service() -> State:
-    if not (sys.platform == "linux" and "DBUS_SESSION_BUS_ADDRESS" in os.environ):
+    if sys.platform != "linux":
         return State.NONE
-    from jeepney import DBusAddress, DBusErrorResponse, Properties
-    from jeepney.io.blocking import open_dbus_connection
-    from jeepney.wrappers import unwrap_msg
-
-    collection = DBusAddress(_DEFAULT_COLLECTION, _SERVICE, "org.freedesktop.Secret.Collection")
     try:
-        bus = open_dbus_connection(auth_timeout=_ANSWER_SECONDS)
-    except (OSError, ValueError, RuntimeError):
+        bus = Bus("SESSION", auto_start=True)
+    except BusError:
         return State.NONE
     with bus:
         try:
-            question = Properties(collection).get("Locked")
-            [(_, is_locked)] = unwrap_msg(bus.send_and_get_reply(question, timeout=_ANSWER_SECONDS))
-        except DBusErrorResponse as error:
+            return State.LOCKED if bus.get(_DEFAULT_COLLECTION, "Locked") else State.READY
+        except BusError as error:
             is_empty = error.name.endswith(("UnknownMethod", "UnknownObject", "NoSuchObject"))
             return State.EMPTY if is_empty else State.NOT_STARTED
-        except OSError:
-            return State.NOT_STARTED
-    return State.LOCKED if is_locked else State.READY
 
 
 class Unlocking:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple, Self
 
 _TIMEOUT = 5
-_PROPERTIES = "org.freedesktop.DBus.Properties"
+PROPERTIES = "org.freedesktop.DBus.Properties"
 
 
 class BusError(OSError):
@@ -36,18 +36,27 @@ class Signal(NamedTuple):
 LOGIND = Interface(
     "org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager"
 )
-_BUS = Interface("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
+GNOME_IDLE = Interface(
+    "org.gnome.Mutter.IdleMonitor",
+    "/org/gnome/Mutter/IdleMonitor/Core",
+    "org.gnome.Mutter.IdleMonitor",
+)
+THE_BUS = Interface("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
 
 
 class Bus:
-    """A connection, for one thread at a time. Whatever goes wrong raises BusError."""
+    """A connection, for one thread at a time. Whatever goes wrong raises BusError.
 
-    def __init__(self, kind: Literal["SYSTEM", "SESSION"]) -> None:
+    A call starts no service that is not running, unless `auto_start` is set.
+    """
+
+    def __init__(self, kind: Literal["SYSTEM", "SESSION"], *, auto_start: bool = False) -> None:
         if kind == "SESSION" and not os.environ.get("DBUS_SESSION_BUS_ADDRESS"):
             raise BusError("there is no session bus")
         from jeepney.io.blocking import open_dbus_connection
 
         self._kind = kind.lower()
+        self._auto_start = auto_start
         self._signals = deque[Any]()
         with self._errors():
             self._connection = open_dbus_connection(kind, enable_fds=True, auth_timeout=_TIMEOUT)
@@ -66,22 +75,23 @@ class Bus:
         return int(self._connection.sock.fileno())
 
     def call(self, to: Interface, method: str, signature: str = "", *values: object) -> Any:
-        """Return the values of the answer, as a tuple. It starts no service that is not running."""
+        """Return the values of the answer, as a tuple."""
         from jeepney import DBusAddress, MessageFlag, new_method_call
         from jeepney.wrappers import unwrap_msg
 
         address = DBusAddress(to.path, to.service, to.name)
         message = new_method_call(address, method, signature or None, values)
-        message.header.flags |= MessageFlag.no_auto_start
+        if not self._auto_start:
+            message.header.flags |= MessageFlag.no_auto_start
         with self._errors():
             return unwrap_msg(self._connection.send_and_get_reply(message, timeout=_TIMEOUT))
 
     def get(self, of: Interface, name: str) -> Any:
         """The value of a property."""
-        return self.call(of._replace(name=_PROPERTIES), "Get", "ss", of.name, name)[0][1]
+        return self.call(of._replace(name=PROPERTIES), "Get", "ss", of.name, name)[0][1]
 
     def has(self, service: str) -> bool:
-        return bool(self.call(_BUS, "NameHasOwner", "s", service)[0])
+        return bool(self.call(THE_BUS, "NameHasOwner", "s", service)[0])
 
     def subscribe(self, to: Interface, member: str) -> None:
         """Have `signals` give this one. With an empty path, it may come from any object."""
@@ -90,7 +100,7 @@ class Bus:
         fields = {"type": "signal", "path": to.path or None, "interface": to.name, "member": member}
         # The bus checks the sender. Here it is known only by the name of its connection.
         self._connection.filter(MatchRule(**fields), queue=self._signals)
-        self.call(_BUS, "AddMatch", "s", MatchRule(sender=to.service, **fields).serialise())
+        self.call(THE_BUS, "AddMatch", "s", MatchRule(sender=to.service, **fields).serialise())
 
     def signals(self) -> list[Signal]:
         """Those that have come. It does not wait for more."""

@@ -12,7 +12,16 @@ from pathlib import Path
 
 from runbell.model.triggers.events import ComputerEvent
 from runbell.system.computer.listening import CannotTellError, Listener, News
-from runbell.system.dbus import LOGIND, Bus, BusError, Interface, Signal
+from runbell.system.dbus import (
+    GNOME_IDLE,
+    LOGIND,
+    PROPERTIES,
+    THE_BUS,
+    Bus,
+    BusError,
+    Interface,
+    Signal,
+)
 
 assert sys.platform == "linux"
 
@@ -20,8 +29,6 @@ from runbell.system.computer.linux_mounts import MOUNT_TABLE  # noqa: E402
 
 logger = logging.getLogger(__name__)
 
-_PROPERTIES = "org.freedesktop.DBus.Properties"
-_BUS = Interface("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
 _UPOWER = Interface("org.freedesktop.UPower", "/org/freedesktop/UPower", "org.freedesktop.UPower")
 _NETWORK_MANAGER = Interface(
     "org.freedesktop.NetworkManager",
@@ -29,11 +36,6 @@ _NETWORK_MANAGER = Interface(
     "org.freedesktop.NetworkManager",
 )
 _SESSIONS = Interface(LOGIND.service, "", "org.freedesktop.login1.Session")
-_MUTTER = Interface(
-    "org.gnome.Mutter.IdleMonitor",
-    "/org/gnome/Mutter/IdleMonitor/Core",
-    "org.gnome.Mutter.IdleMonitor",
-)
 _SCREEN_SAVER = Interface(
     "org.freedesktop.ScreenSaver", "/ScreenSaver", "org.freedesktop.ScreenSaver"
 )
@@ -125,7 +127,7 @@ def is_metered() -> bool:
 def idle_seconds() -> float:
     """Since the last key or move of the mouse, or a part of that time."""
     # GNOME answers the first, and KDE on X11 the second. Both count in milliseconds.
-    for desktop, method in ((_MUTTER, "GetIdletime"), (_SCREEN_SAVER, "GetSessionIdleTime")):
+    for desktop, method in ((GNOME_IDLE, "GetIdletime"), (_SCREEN_SAVER, "GetSessionIdleTime")):
         with suppress(BusError), Bus("SESSION") as bus:
             return float(bus.call(desktop, method)[0]) / 1000
     with _asking("neither the desktop nor logind tells how long the user has been idle") as bus:
@@ -252,15 +254,15 @@ class _SignalListener:
     def _connect(self) -> Iterator[tuple[ComputerEvent, bool]]:
         bus = self._bus = Bus("SYSTEM")
         self._poll.register(bus, select.POLLIN)
-        bus.subscribe(_BUS, "NameOwnerChanged")
+        bus.subscribe(THE_BUS, "NameOwnerChanged")
         if ComputerEvent.WAKE in self._events:
             bus.subscribe(LOGIND, "PrepareForSleep")
         if ComputerEvent.UNLOCK in self._events:
             bus.subscribe(_SESSIONS, "Unlock")
-            bus.subscribe(_SESSIONS._replace(name=_PROPERTIES), "PropertiesChanged")
+            bus.subscribe(_SESSIONS._replace(name=PROPERTIES), "PropertiesChanged")
         if ComputerEvent.ONLINE in self._events:
             bus.subscribe(_NETWORK_MANAGER, "StateChanged")
-            bus.subscribe(_NETWORK_MANAGER._replace(name=_PROPERTIES), "PropertiesChanged")
+            bus.subscribe(_NETWORK_MANAGER._replace(name=PROPERTIES), "PropertiesChanged")
         self._failures = 0
         self._read_sessions(bus)
         yield from self._read_network(bus)

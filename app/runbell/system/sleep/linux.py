@@ -18,7 +18,7 @@ from secrets import token_hex
 from typing import BinaryIO
 from weakref import WeakSet
 
-from runbell.system.dbus import LOGIND, Bus, BusError, Interface
+from runbell.system.dbus import GNOME_IDLE, LOGIND, Bus, BusError, Interface
 
 assert sys.platform != "win32"
 
@@ -29,11 +29,6 @@ _SYSTEMD = Interface(
 )
 _GNOME = Interface(
     "org.gnome.SessionManager", "/org/gnome/SessionManager", "org.gnome.SessionManager"
-)
-_GNOME_IDLE = Interface(
-    "org.gnome.Mutter.IdleMonitor",
-    "/org/gnome/Mutter/IdleMonitor/Core",
-    "org.gnome.Mutter.IdleMonitor",
 )
 _KDE = Interface(
     "org.kde.Solid.PowerManagement",
@@ -244,7 +239,7 @@ class Inhibitor:
         """
         is_away = True
         with suppress(BusError):
-            is_away = bus.call(_GNOME_IDLE, "GetIdletime")[0] >= _GNOME_AWAY_MILLISECONDS
+            is_away = bus.call(GNOME_IDLE, "GetIdletime")[0] >= _GNOME_AWAY_MILLISECONDS
         if is_away and self._cookie is None:
             (self._cookie,) = bus.call(_GNOME, "Inhibit", "susu", _WHO, 0, _WHY, _GNOME_SUSPEND)
         elif not is_away and self._cookie is not None:
