@@ -14,7 +14,7 @@ import trustme
 
 from runbell import Cron, Http, InputError, Task
 from runbell.model import web as rules
-from runbell.runners.http.runner import describe_error
+from runbell.runners.http.sending import describe_error
 from tests.support import ended, eventually, seconds
 
 AWKWARD = 'p@ss/w"rd &=%41?#é'

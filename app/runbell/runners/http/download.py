@@ -2,7 +2,6 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
 from datetime import timedelta
 
 import httpx
@@ -13,13 +12,8 @@ from runbell.model.errors import InputError, RunbellError
 from runbell.model.wording import sentence, shortened
 from runbell.runners.http.body import body_of
 from runbell.runners.http.proxies import ProxyingTransport
-from runbell.runners.http.runner import (
-    MOST_REDIRECTS,
-    build_request,
-    describe_error,
-    is_our_request,
-    safe_redirect,
-)
+from runbell.runners.http.runner import build_request
+from runbell.runners.http.sending import answer_to, describe_error, describe_status
 from runbell.secrets.masking import Masking
 from runbell.system.tls import tls_context
 
@@ -43,26 +37,13 @@ def download(url: str, secrets: Masking, most_bytes: int, time_limit: timedelta)
 async def _download(
     action: Http, secrets: Masking, most_bytes: int, time_limit: timedelta
 ) -> bytes:
-    is_our_request.set(True)
-    request = build_request(action, secrets)
-    request.extensions["timeout"] = httpx.Timeout(None).as_dict()
-    client = httpx.AsyncClient(transport=ProxyingTransport(tls_context(), secrets))
-    async with asyncio.timeout(time_limit.total_seconds()), client:
-        for _ in range(MOST_REDIRECTS + 1):
-            async with aclosing(await client.send(request, stream=True)) as response:
-                if not response.next_request:
-                    return await _body(response, most_bytes)
-                request = safe_redirect(action, response, response.next_request)
-    raise RunbellError(f"It was redirected more than {MOST_REDIRECTS} times.")
-
-
-async def _body(response: httpx.Response, most_bytes: int) -> bytes:
-    if response.status_code != httpx.codes.OK:
-        status = f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
-        raise RunbellError(f"The address answered {status.strip()}.")
-    body = bytearray()
-    async for data in body_of(response):
-        body += data
-        if len(body) >= most_bytes:
-            break
+    request, body = build_request(action, secrets), bytearray()
+    transport = ProxyingTransport(tls_context(), secrets)
+    async with answer_to(action, request, transport, time_limit.total_seconds()) as response:
+        if response.status_code != httpx.codes.OK:
+            raise RunbellError(f"The address answered {describe_status(response.status_code)}.")
+        async for data in body_of(response):
+            body += data
+            if len(body) >= most_bytes:
+                break
     return bytes(body[:most_bytes])

@@ -13,8 +13,8 @@ from runbell.model.errors import RunbellError
 from runbell.model.pings import Signal, check_address
 from runbell.model.secrets import REFERENCE
 from runbell.model.wording import sentence, shortened
-from runbell.runners.http.proxies import proxy_for
-from runbell.runners.http.runner import describe_error, is_our_request
+from runbell.runners.http.proxies import NOT_SOCKS, proxy_for
+from runbell.runners.http.sending import describe_error, describe_status, is_our_request
 from runbell.secrets.masking import Masking
 from runbell.secrets.vault import Vault
 from runbell.system.tls import SYSTEM_VERIFIES, tls_context
@@ -49,7 +49,7 @@ def send(address: str, signal: Signal, identity: str | None, vault: Vault) -> Fa
     except httpx.RequestError as error:
         failure = Failure(describe_error(error), True, isinstance(error, httpx.ReadTimeout))
     except SOCKSError:
-        failure = Failure("The proxy does not answer as a SOCKS 5 server does", may_pass=True)
+        failure = Failure(NOT_SOCKS, may_pass=True)
     if failure is None:
         return None
     # Only now, since it takes longer than the ping.
@@ -102,6 +102,6 @@ def _judged(status: int, body: bytes) -> Failure | None:
     if httpx.codes.is_redirect(status):
         return Failure("The service has moved. Give Runbell its new address", may_pass=False)
     return Failure(
-        f"The answer was {status} {httpx.codes.get_reason_phrase(status)}".strip(),
+        f"The answer was {describe_status(status)}",
         may_pass=httpx.codes.is_server_error(status) or status == httpx.codes.REQUEST_TIMEOUT,
     )

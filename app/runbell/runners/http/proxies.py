@@ -16,6 +16,8 @@ from socksio import SOCKSError
 from runbell.model.errors import RunbellError
 from runbell.secrets.masking import Masking
 
+NOT_SOCKS = "The proxy does not answer as a SOCKS 5 server does"
+
 _USUAL_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 _EXEMPTION = re.compile(
     r"(?:(?P<scheme>https?)://|all://)?"
@@ -40,7 +42,7 @@ class ProxyingTransport(httpx.AsyncBaseTransport):
         try:
             return await self._transports[url].handle_async_request(request)
         except SOCKSError:
-            problem = httpx.ProxyError("The proxy does not answer as a SOCKS 5 server does")
+            problem = httpx.ProxyError(NOT_SOCKS)
         raise problem
 
     async def aclose(self) -> None:

@@ -3,15 +3,10 @@
 import asyncio
 import html
 import json
-import logging
-import os
 import re
-import socket
 import ssl
 from base64 import b64encode
 from collections.abc import Callable
-from contextlib import aclosing
-from contextvars import ContextVar
 from functools import cached_property, partial
 from urllib.parse import quote, quote_plus
 
@@ -20,7 +15,7 @@ import httpx
 from runbell.model import web
 from runbell.model.actions import Http
 from runbell.model.durations import describe_duration
-from runbell.model.errors import InputError, RunbellError
+from runbell.model.errors import InputError
 from runbell.model.references import Filling, Spell, with_stand_ins
 from runbell.model.run import Outcome, RunState
 from runbell.model.secrets import ANY_REFERENCE, REFERENCE, Keep
@@ -30,20 +25,10 @@ from runbell.runners.http import places
 from runbell.runners.http.answer import take_answer
 from runbell.runners.http.credentials import LOGIN, without_passwords
 from runbell.runners.http.proxies import ProxyingTransport
+from runbell.runners.http.sending import answer_to, describe_error, describe_status
 from runbell.runners.job import Job, Runner
 from runbell.secrets.masking import Masking
 from runbell.system.tls import tls_context
-
-# httpx logs each URL, secrets and all. The program's own requests are still logged.
-is_our_request = ContextVar("is_our_request", default=False)
-logging.getLogger("httpx").addFilter(lambda _: not is_our_request.get())
-
-MOST_REDIRECTS = 10
-
-# Any other header may be a credential, whatever its name. httpx drops only the usual ones.
-_HARMLESS_HEADERS = frozenset(
-    {"accept", "accept-encoding", "content-length", "content-type", "host", "user-agent"}
-)
 
 _JSON = "application/json"
 _FORM_BODY = re.compile(r"[^\s=&]+=[^\s&]*(?:&[^\s=&]+=[^\s&]*)*")
@@ -67,7 +52,7 @@ class HttpRunner(Runner[Http]):
         )
         try:
             # Only a coroutine can be stopped in the middle of a read.
-            return asyncio.run(self._within_time(action, request, job, output))
+            return asyncio.run(self._exchange(action, request, job, output))
         except asyncio.CancelledError:
             return job.stopped()
         except TimeoutError:
@@ -81,98 +66,23 @@ class HttpRunner(Runner[Http]):
     def _tls(self) -> ssl.SSLContext:
         return tls_context()
 
-    async def _within_time(
+    async def _exchange(
         self, action: Http, request: httpx.Request, job: Job, output: Capture
     ) -> Outcome:
-        is_our_request.set(True)
         seconds = None if job.task.timeout else web.DEFAULT_TIMEOUT.total_seconds()
+        expected = web.expected_statuses(action.expect)
         with job.cancelling_this_task():
             transport = ProxyingTransport(self._tls, output.secrets)
-            async with asyncio.timeout(seconds), httpx.AsyncClient(transport=transport) as client:
-                request.extensions["timeout"] = httpx.Timeout(None).as_dict()
-                return await _exchange(client, action, request, job, output)
-
-
-async def _exchange(
-    client: httpx.AsyncClient, action: Http, request: httpx.Request, job: Job, output: Capture
-) -> Outcome:
-    expected = web.expected_statuses(action.expect)
-    for _ in range(MOST_REDIRECTS + 1):
-        async with aclosing(await client.send(request, stream=True)) as response:
-            status = f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
-            status = status.strip()
-            if response.next_request and response.status_code not in expected:
-                output.print(f"{status}: {_shown(response.next_request.url)}")
-                request = safe_redirect(action, response, response.next_request)
-                continue
-            output.print(f"{status}\n")
-            values = await take_answer(response, job, output)
+            answer = answer_to(action, request, transport, seconds, expected, output.print)
+            async with answer as response:
+                status = describe_status(response.status_code)
+                output.print(f"{status}\n")
+                values = await take_answer(response, job, output)
         if response.status_code in expected:
             return Outcome(RunState.SUCCEEDED, f"The answer was {status}.", values=values)
         return Outcome(
             RunState.FAILED, f"The answer was {status}, not {action.expect}.", values=values
         )
-    raise RunbellError(f"It was redirected more than {MOST_REDIRECTS} times.")
-
-
-def describe_error(error: httpx.RequestError) -> str:
-    host = error.request.url.netloc.decode()
-    if proxy := error.request.extensions.get("proxy"):
-        host += f" (through the proxy {proxy})"
-    cause: BaseException = error
-    while deeper := cause.__cause__ or cause.__context__:
-        cause = deeper.exceptions[0] if isinstance(deeper, BaseExceptionGroup) else deeper
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            why = getattr(cause, "verify_message", cause)
-            return f"The certificate of {host} is not trusted: {why}"
-        if isinstance(cause, socket.gaierror):
-            missing = f"proxy {proxy}" if proxy else f"host {host}"
-            return f"The {missing} was not found: {cause.strerror}"
-    detail = str(error) or str(cause) or type(error).__name__
-    if isinstance(cause, OSError) and cause.errno and not isinstance(cause, ssl.SSLError):
-        # asyncio puts its own words in `strerror`. But Windows has codes that no errno stands for.
-        is_from_windows = getattr(cause, "winerror", None)
-        detail = str(cause.strerror) if is_from_windows else os.strerror(cause.errno)
-    if isinstance(error, httpx.ConnectError | httpx.ProxyError):
-        return f"{host} could not be reached: {detail}"
-    return f"The exchange with {host} broke off: {detail}"
-
-
-def safe_redirect(
-    action: Http, response: httpx.Response, following: httpx.Request
-) -> httpx.Request:
-    """The request that httpx would send next, made safe. Raise RunbellError if it cannot be."""
-    sent, target = response.request, following.url
-    moved = response.status_code == httpx.codes.MOVED_PERMANENTLY or (
-        target != sent.url and target.path.rstrip("/") == sent.url.path.rstrip("/")
-    )
-    if following.method != sent.method and moved and not target.query.removeprefix(sent.url.query):
-        raise RunbellError(
-            f"The address has moved to {_shown(target)}, and a redirect there would turn the "
-            f"{sent.method} into a GET. Give the task the new address."
-        )
-    if _is_same_site(sent.url, target):
-        if "cookie" in sent.headers:
-            following.headers.setdefault("Cookie", sent.headers["cookie"])
-        return following
-    if following.method == action.method and REFERENCE.search(action.body or ""):
-        raise RunbellError(
-            f"It was redirected to {_shown(target)}, but a body with a secret goes only to the "
-            "task's own host. If you trust that address, give it to the task."
-        )
-    for name in set(following.headers) - _HARMLESS_HEADERS:
-        del following.headers[name]
-    return following
-
-
-def _shown(url: httpx.URL) -> str:
-    """Without the parts in which a server may have put a credential of its own."""
-    return str(url.copy_with(userinfo=b"", query=None, fragment=None))
-
-
-def _is_same_site(old: httpx.URL, new: httpx.URL) -> bool:
-    upgraded = (old.scheme, new.scheme, old.port) == ("http", "https", None)
-    return (old.host, old.port) == (new.host, new.port) and (old.scheme == new.scheme or upgraded)
 
 
 def _check_url(typed: str) -> None:
