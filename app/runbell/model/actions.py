@@ -251,7 +251,7 @@ class Sql(BaseAction, frozen=True, tag="sql"):
     save_to: str | None = None
     """A .csv or .json file, which is replaced by all the rows of the last query."""
     fail_if_rows: bool = False
-    """Fails the run if the last query gives any row."""
+    """Fails the run if any of its queries gives a row."""
 
     if TYPE_CHECKING:
 

@@ -1,1 +1,1 @@
-"""What differs by operating system: paths, locks, clocks and notifications."""
+"""What differs by operating system: paths, locks, clocks, sleep and starting at login."""
