@@ -9,7 +9,7 @@ from runbell.model.message import Message, Say, Text, joined
 from runbell.model.references import RUN_REFERENCE
 from runbell.model.run import Outcome, RunState
 from runbell.model.task import Task
-from runbell.model.wording import shortened
+from runbell.model.wording import shortened_if_long
 from runbell.runners.capture import Capture
 from runbell.runners.checks.files import RequiredFile
 from runbell.runners.checks.lines import LineSearch
@@ -79,8 +79,7 @@ class Checks:
         return joined(*(missed(pattern=self._brief(typed)) for typed in search.missing))
 
     def _brief(self, pattern: str) -> str:
-        masked = self._mask(pattern)
-        return shortened(masked, 100) if len(masked) > 100 else masked
+        return shortened_if_long(self._mask(pattern), 100)
 
     def _masked(self, fault: str | Message) -> str | Message:
         if isinstance(fault, str) or not isinstance(path := fault.args.get("path"), str):

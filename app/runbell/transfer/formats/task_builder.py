@@ -12,7 +12,7 @@ from runbell.model.errors import InputError
 from runbell.model.secrets import without_passwords
 from runbell.model.task import MOST_TRIGGERS, Task
 from runbell.model.triggers import Frame, OnRequest, Trigger
-from runbell.model.wording import listed, shortened
+from runbell.model.wording import listed_briefly, shortened
 from runbell.planning.draft import Circumstances
 from runbell.runners.variables import typed_passwords
 from runbell.service import computer, waking
@@ -72,9 +72,8 @@ class TaskBuilder:
         """Say that the settings do not carry over. Their values are not shown: some are secret."""
         shown = [shortened(name, 60) for name in dict.fromkeys(names)]
         verb = "does" if len(shown) == 1 else "do"
-        if len(shown) > _MOST_NAMED:
-            shown[_MOST_NAMED:] = [f"{len(shown) - _MOST_NAMED:,} more"]
-        self.remark(place, f"{listed(shown)} {verb} not carry over: {consequence}.")
+        named = listed_briefly(shown, _MOST_NAMED)
+        self.remark(place, f"{named} {verb} not carry over: {consequence}.")
 
     def can_judge(self, place: Place, name: str, condition: Condition) -> bool:
         """If this machine cannot, the setting `name` is reported as left out."""

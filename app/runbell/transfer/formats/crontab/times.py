@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from itertools import combinations, groupby
+from itertools import combinations
 
 from runbell.model.cron.syntax import LAST, Part, Pattern, parse, split, split_zone
 from runbell.model.recur.rule import Frequency, parse_rule
@@ -18,6 +18,7 @@ from runbell.model.triggers import (
     Repeating,
     Trigger,
 )
+from runbell.model.wording import consecutive
 from runbell.model.zones import wall_time
 from runbell.transfer.formats.crontab.dialect import (
     DAYS_AND_WEEKDAYS,
@@ -94,8 +95,7 @@ def _field(part: Part, values: tuple[int, ...]) -> str:
 
 def _ranges(values: Iterable[int]) -> str:
     """Sorted numbers as "1-3,7"."""
-    runs = groupby(enumerate(values), key=lambda pair: pair[1] - pair[0])
-    spans = ([value for _, value in run] for _, run in runs)
+    spans = consecutive(tuple(values))
     return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
 
 

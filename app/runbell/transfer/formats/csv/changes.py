@@ -1,6 +1,5 @@
 """Read a table of database changes: a one-off task for each row, all with one statement."""
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
@@ -40,7 +39,7 @@ from runbell.transfer.formats.csv.row_times import (
     is_zone,
 )
 from runbell.transfer.formats.csv.table import Number, Row, Table, Unusable, folded, too_many_rows
-from runbell.transfer.formats.entries import MOST_TASKS, Contents, Entry
+from runbell.transfer.formats.entries import MOST_TASKS, Contents, Entry, digest_of
 
 MARK = re.compile(r"(?<![:\w]):([^\W\d]\w*)")
 
@@ -118,8 +117,8 @@ def read_changes(
     header, *rows = islice(table.rows, MOST_TASKS + 2)
     if len(rows) > MOST_TASKS:
         raise too_many_rows(file)
-    batch = _digest(statement.text.rstrip("; \t\r\n").split(), database.place)
-    origin = _digest(path if table.sheet is None else (path, table.sheet), database.place)
+    batch = digest_of((statement.text.rstrip("; \t\r\n").split(), database.place))
+    origin = digest_of((path if table.sheet is None else (path, table.sheet), database.place))
     changes = Changes(file, batch=batch, origin=origin[:12])
     for remark in table.remarks:
         changes.remark(*remark)
@@ -439,7 +438,7 @@ class _Tasks:
 
     def _key(self, line: int, time: str, values: dict[str, object]) -> str:
         """The same for the same change, whatever its place and name. A twin gets another."""
-        changes, key = self._changes, _digest(time, sorted(values.items()))
+        changes, key = self._changes, digest_of((time, sorted(values.items())))
         twins = self._lines_by_key[key]
         if twins:
             changes.remark(line, f"Line {twins[0]} makes the same change at the same time.")
@@ -469,7 +468,3 @@ class _Tasks:
 def stem_of(file: str) -> str:
     """What the made-up names of a file's tasks begin with."""
     return PurePath(file).stem.strip("-")
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]

@@ -233,7 +233,5 @@ def _command(element: Element, job: TaskBuilder) -> Command:
             f"{name} reads quotes in a way of its own, and Runbell passes these with other "
             "quotes than the file has. Check the command.",
         )
-    if element.children:
-        names = [f"<{child.name}>" for child in element.children]
-        job.leave_out(element.children[0].place, names, "Runbell has no such setting")
+    _report_the_rest(element.children, job)
     return Command([program, *argv], cwd=folder or None)
