@@ -1,8 +1,7 @@
 """Make backups, and notice that the store is a copy which has been put back, whatever made it."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from runbell.store.sqlite.home_database import BACKUP, FileIdentity, HomeDatabas
 from runbell.store.sqlite.output import OutputFiles
 from runbell.store.sqlite.presence_rows import Note
 from runbell.system.home import Home
-from runbell.system.locks import try_lock
+from runbell.system.locks import holding
 
 DAILY_BACKUPS_KEPT = 7
 UNFINISHED = "unfinished.sqlite"
@@ -46,15 +45,9 @@ def _date_before(backups: list[Path], limit: int) -> None:
         limit = made
 
 
-@contextmanager
-def changing_backups(home: Home) -> Iterator[None]:
-    lock = try_lock(home.locks / "backups.lock", WRITE_TIMEOUT)
-    if lock is None:
-        raise StoreError(f"Another process is changing the files in {home.backups}.")
-    try:
-        yield
-    finally:
-        lock.release()
+def changing_backups(home: Home) -> AbstractContextManager[None]:
+    busy = StoreError(f"Another process is changing the files in {home.backups}.")
+    return holding(home.locks / "backups.lock", WRITE_TIMEOUT, busy)
 
 
 def copy_database(database: Database, target: Path, now: datetime | None = None) -> None:

@@ -13,7 +13,7 @@ from runbell.store.sqlite.backups import as_restored, copy_database
 from runbell.store.sqlite.database import Database
 from runbell.system.home import Home
 from runbell.system.instance_lock import InstanceLock
-from runbell.system.locks import is_alive, try_lock
+from runbell.system.locks import holding, is_alive
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -36,10 +36,8 @@ def prepare(
     """Create the file at `version`, or back it up and migrate it there."""
     if home.store.exists() and _version(database) == version:
         return
-    lock = try_lock(home.locks / "schema.lock", WRITE_TIMEOUT)
-    if lock is None:
-        raise database.error("is being upgraded by another process. Try again in a moment.")
-    try:
+    busy = database.error("is being upgraded by another process. Try again in a moment.")
+    with holding(home.locks / "schema.lock", WRITE_TIMEOUT, busy):
         if not home.store.exists():
             # SQLite gives its journal files the mode of the main one.
             home.store.touch(mode=0o600)
@@ -48,8 +46,6 @@ def prepare(
             create(database)
         elif found != version:
             _upgrade(database, home, found, version, scripts)
-    finally:
-        lock.release()
 
 
 def create(database: Database) -> None:
