@@ -29,7 +29,7 @@ from runbell.model.errors import InputError
 from runbell.model.run import Outcome, RunState
 from runbell.model.values import MissingValueError, Received
 from runbell.model.wording import sentence, shortened
-from runbell.runners.call_imports import import_for_a_call, loaded
+from runbell.runners.call_imports import import_for_a_call, loaded, source_of
 from runbell.runners.call_output import CopiedOutput
 from runbell.runners.capture import Capture
 from runbell.runners.job import Environment, Job, Runner
@@ -278,13 +278,9 @@ def _is_generator_function(function: object) -> bool:
 def _is_written_as_generator(path: str, folder: str | None) -> bool:
     """Whether its source says so. Nothing is imported, because importing runs code."""
     module, _, name = path.partition(":")
-    folders, spec = [*filter(None, [folder]), *sys.path], None
-    for part in module.split("."):
-        spec = PathFinder.find_spec(part, folders)
-        folders = list((spec and spec.submodule_search_locations) or ())
+    file = source_of(module, folder)
     try:
-        source = Path(spec.origin).read_bytes() if spec and spec.origin else b""
-        tree = ast.parse(source)
+        tree = ast.parse(Path(file).read_bytes() if file else b"")
     except (OSError, SyntaxError, ValueError):
         return False
     named = [node for node in tree.body if isinstance(node, _DEFINITIONS) and node.name == name]

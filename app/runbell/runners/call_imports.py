@@ -1,16 +1,26 @@
-"""Import the module of a Python call, and tell whether this process has a function already."""
+"""Find and import the module of a Python call, and tell if this process has a function already."""
 
 import importlib
 import sys
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import reduce
+from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import cast
 
 _is_importing = ContextVar("is_importing_for_a_call", default=False)
 _imported: dict[str, ModuleType] = {}
 """`sys.modules` also holds those that another thread is half way through."""
+
+
+def source_of(module: str, folder: str | None) -> str | None:
+    """The module's file. Nothing is imported, because importing runs code."""
+    folders, spec = [*filter(None, [folder]), *sys.path], None
+    for part in module.split("."):
+        spec = PathFinder.find_spec(part, folders)
+        folders = list((spec and spec.submodule_search_locations) or ())
+    return spec.origin if spec else None
 
 
 def import_for_a_call(module: str) -> ModuleType:

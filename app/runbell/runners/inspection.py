@@ -15,7 +15,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b
-from importlib.machinery import PathFinder
 from pathlib import Path
 
 from msgspec import Struct
@@ -25,6 +24,7 @@ from runbell.model.actions import Action, Call, Command, Http, Remind, Shell, Sq
 from runbell.model.files import printable
 from runbell.model.ran_with import ProgramFile, Setup
 from runbell.model.secrets import ANY_REFERENCE
+from runbell.runners.call_imports import source_of
 from runbell.runners.launching import inherited_variables
 from runbell.runners.named_files import Named, named_by
 from runbell.secrets.vault import Vault
@@ -261,14 +261,9 @@ def _find(named: Named, variables: Mapping[str, str]) -> str | None:
 
 
 def _source_of(module: str, folder: str | None) -> str | None:
-    """Nothing is imported, because importing runs code."""
     if not folder and module in sys.modules:
         return getattr(sys.modules[module], "__file__", None)
-    folders, spec = [*filter(None, [folder]), *sys.path], None
-    for part in module.split("."):
-        spec = PathFinder.find_spec(part, folders)
-        folders = list((spec and spec.submodule_search_locations) or ())
-    return spec.origin if spec else None
+    return source_of(module, folder)
 
 
 def _instant(seconds: float) -> datetime | None:
