@@ -14,14 +14,13 @@ from runbell.model.values import MOST_OF_A_RUN, MOST_OFFERED, Values, Withheld, 
 from runbell.runners.capture import Capture
 from runbell.runners.job import Job
 from runbell.runners.launching import unique_name
+from runbell.system.files import careful_opener
 
 _LARGEST_FILE = 256 << 20
 _MOST_HELD = 16 << 20
 _LONGEST_LINE = MOST_OF_A_RUN + 1000
 _KEY = re.compile(r"[\s\ufeff]*+(?:export +)?(?P<key>[^\s=#][^=]{0,300})=")
 _BLANK_OR_COMMENT = re.compile(r"[\s\ufeff]*+(?:#|\Z)")
-# The command may have put a pipe or a link in its place.
-_CAREFULLY = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 
 
 class _TooMuchError(Exception):
@@ -57,7 +56,7 @@ def values_in(path: str, job: Job, output: Capture) -> Values | None:
 
 
 def _read(path: str, output: Capture) -> dict[str, str | Withheld]:
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY)) as file:
+    with open(path, "rb", opener=careful_opener) as file:
         # Windows PowerShell writes UTF-16.
         is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         file.seek(0)

@@ -26,6 +26,11 @@ def write_whole(path: Path, data: bytes) -> None:
         discard(draft)
 
 
+def careful_opener(path: str, flags: int) -> int:
+    """For `open`. It follows no link, and waits for no pipe, that has taken the file's place."""
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0))
+
+
 def make_folder(path: Path) -> None:
     """A private one in the home, unless it is there."""
     if not path.is_dir():

@@ -25,7 +25,7 @@ from runbell.runners.built_in.base import (
 )
 from runbell.runners.built_in.destination import OWN_FOLDER, Destination, read_back
 from runbell.runners.built_in.series import Series, describe_size
-from runbell.system.files import absolute
+from runbell.system.files import absolute, careful_opener
 from runbell.system.native import private_opener
 
 _PIECE = 1 << 20
@@ -33,8 +33,6 @@ _COMPRESSION = 6
 # A file that changes while it is read goes in again, and the last copy is the one that is restored.
 _MOST_READINGS = 3
 _LARGEST_READ_AGAIN = 100 << 20
-# A link or a pipe may have taken the file's place since it was listed.
-_CAREFULLY = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 # Linux, Windows and macOS make these at the top of a drive, and let no user read them.
 _SYSTEM_FOLDERS = (
     *("lost+found", "System Volume Information"),
@@ -186,7 +184,7 @@ class _Packer:
         return set()
 
     def _add_file(self, path: Path, name: str, found: os.stat_result) -> None:
-        with open(path, "rb", 0, opener=lambda p, flags: os.open(p, flags | _CAREFULLY)) as file:
+        with open(path, "rb", 0, opener=careful_opener) as file:
             readings = _MOST_READINGS if found.st_size <= _LARGEST_READ_AGAIN else 1
             if not any(self._copy(file, name) for _ in range(readings)):
                 self.changing += 1
