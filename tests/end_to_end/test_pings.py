@@ -2,8 +2,10 @@ import signal
 
 import pytest
 
-from runbell import OnRequest, RunState, Shell, Task
+from runbell import Call, OnRequest, RunState, Shell, Task
 from tests.support import ended, eventually
+
+PRINTS_THE_ADDRESS = "import os; print(os.environ['RUNBELL_PING'])"
 
 
 def paths(web):
@@ -93,6 +95,13 @@ def test_a_job_does_not_get_the_schedulers_address(program, web):
     program.serve(RUNBELL_PING=f"{web.url}/alive")
     assert scheduler.output(ended(scheduler, scheduler.run_now("job"))) == b"none\n"
     eventually(lambda: paths(web) == ["/alive"])
+
+
+def test_a_call_that_prints_its_variables_does_not_show_the_schedulers_address(program, web):
+    scheduler = program.scheduler
+    scheduler.add(Task("job", OnRequest(), Call("builtins:exec", [PRINTS_THE_ADDRESS])))
+    program.serve(RUNBELL_PING=f"{web.url}/t0ken")
+    assert scheduler.output(ended(scheduler, scheduler.run_now("job"))).split() == [b"***"]
 
 
 def test_an_imported_address_moves_to_the_vault(program, tmp_path):

@@ -1,6 +1,7 @@
 """Pair each kind of action with its runner, and see a job through to an outcome."""
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pkgutil import resolve_name
@@ -29,6 +30,7 @@ from runbell.runners.job import Environment, Job, Runner, current_job, own_zone
 from runbell.secrets.masking import Masking
 from runbell.system import forks
 from runbell.system.files import absolute
+from runbell.system.program import PING_VARIABLE
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +59,9 @@ class Runners:
         self._masking = Masking(environment.vault)
         for value in environment.hidden:
             self._masking.hide(value)
+        # Commands do not get it, but a call shares this process's variables.
+        if "://" in (address := os.environ.get(PING_VARIABLE, "")):
+            self._masking.hide(address)
         self._create_output = create_output
         self._output_limit = limit
         self._runners: dict[str, Runner[Any]] = {}

@@ -8,6 +8,8 @@ from types import ModuleType
 IS_BUNDLED: bool = getattr(sys, "frozen", False)
 SUPERVISED = "_RUNBELL_SUPERVISED"
 """Set for a window that a supervisor has started. Its value stays the same through a restart."""
+PING_VARIABLE = "RUNBELL_PING"
+"""The scheduler's own address is a secret, and jobs print their variables."""
 
 
 def window_command() -> list[str]:
@@ -45,8 +47,7 @@ def helper_environment() -> dict[str, str]:
 def child_environment() -> dict[str, str]:
     """The user's variables, for a job. The bundle has taken its own out at its start."""
     environment = dict(os.environ)
-    # The scheduler's own address is a secret, and jobs print their variables.
-    environment.pop("RUNBELL_PING", None)
+    environment.pop(PING_VARIABLE, None)
     # Importing PySide6 leaves its default here.
     if environment.get("PYSIDE6_OPTION_PYTHON_ENUM") == "True":
         del environment["PYSIDE6_OPTION_PYTHON_ENUM"]
