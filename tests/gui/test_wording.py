@@ -26,6 +26,18 @@ def test_another_notation_belongs_in_the_field_for_when(scheduler):
     assert told.endswith(" Put it in the first field of When in the editor.")
 
 
+def test_a_boot_needs_no_flag(scheduler):
+    told = refusal(lambda: scheduler.add(Task("job", Cron("@reboot"), Remind("Go."))))
+    assert told.endswith("Use the On start trigger.")
+
+
+def test_a_restored_task_gets_a_new_name_without_a_flag(scheduler):
+    scheduler.add(Task("job", Cron("@daily"), Remind("Old.")))
+    scheduler.remove("job")
+    scheduler.add(Task("job", Cron("@daily"), Remind("New.")))
+    assert refusal(scheduler.restore, "job").endswith("restore this one under a new name.")
+
+
 def test_the_timeline_shows_the_skips_that_are_too_many_to_tell(scheduler):
     scheduler.add(Task("job", Cron("@yearly"), Remind("Go.")))
     for _ in range(10):

@@ -20,7 +20,7 @@ UndoTime = datetime | timedelta | None
 # Each is named, since a sentence may quote what some other program said of its own flags.
 _FLAGS = re.compile(
     r" \(--(?:all-rows|encoding|exactly-once|format (?:system-)?crontab|keep-earlier|max-rows"
-    r"|min-rows(?: 0)?|prune|sheet)\)(?=[.,])"
+    r"|min-rows(?: 0)?|on-start|prune|rename|sheet)\)(?=[.,])"
 )
 _DATE_ORDERS = re.compile(r"give --dates [a-z, -]+\.$")
 
