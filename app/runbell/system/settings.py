@@ -58,6 +58,12 @@ def variable_for(setting: str) -> str:
     return f"RUNBELL_{setting.upper()}"
 
 
+def overriding_variable(setting: str) -> str | None:
+    """The name of its variable, if that is set here and so counts in place of the file."""
+    variable = variable_for(setting)
+    return variable if os.environ.get(variable) else None
+
+
 def _refuse_misspelt_variables() -> None:
     """Jobs get RUNBELL_ variables too, so only one that is very like a setting's is a mistake."""
     known = [variable_for(name) for name in Settings.__struct_fields__]

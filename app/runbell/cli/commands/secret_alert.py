@@ -1,6 +1,5 @@
 """Commands about secrets, and about the alerts and the scheduler's ping, whose URLs are secrets."""
 
-import os
 import sys
 from typing import Annotated
 
@@ -15,7 +14,7 @@ from runbell.model.wording import counted, listed_briefly
 from runbell.notifications.alerts import secret_for
 from runbell.secret_users import secret_users
 from runbell.secrets.scheduler_ping import SECRET, save_scheduler_ping
-from runbell.system.settings import variable_for
+from runbell.system.settings import overriding_variable
 
 commands = typer.Typer()
 secret = typer.Typer(help="Store passwords, which tasks use as ${secret:NAME}.")
@@ -163,7 +162,7 @@ def remove_ping(context: typer.Context) -> None:
 
 
 def _warn_if_overridden() -> None:
-    if os.environ.get(variable := variable_for("ping")):
+    if variable := overriding_variable("ping"):
         complain(f"Warning: Where the variable {variable} is set, as it is here, that counts.")
 
 

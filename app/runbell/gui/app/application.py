@@ -199,7 +199,8 @@ class Application(QObject):
         dialog.open()
 
     def _open_connection(self, parent: QWidget) -> None:
-        from runbell.gui.settings import ConnectionDialog, SettingsDialog
+        from runbell.gui.connection import ConnectionDialog
+        from runbell.gui.settings import SettingsDialog
 
         backend = self.backend
         dialog = ConnectionDialog(backend, backend.home, backend.store, parent)

@@ -46,7 +46,7 @@ from runbell.system.home import Home
 from runbell.system.instance_lock import WindowLock
 from runbell.system.libraries import WITHOUT_A_WINDOW, why_no_window
 from runbell.system.native import ending_signals
-from runbell.system.settings import change_settings, load_settings, variable_for
+from runbell.system.settings import change_settings, load_settings, overriding_variable
 from runbell.system.signals import handling
 
 logger = logging.getLogger(__name__)
@@ -216,14 +216,14 @@ def open_scheduler(folder: Path) -> Scheduler:
         except RunbellError as error:
             home = Home.create(folder)
             store = load_settings(home.settings, {}).store
-            can_change = store and not os.environ.get(variable_for("store"))
+            can_change = store and not overriding_variable("store")
             if not can_change or (chosen := _ask_for_store(home, store, error)) is None:
                 raise
             change_settings(home.settings, {"store": chosen})
 
 
 def _ask_for_store(home: Home, store: str, error: RunbellError) -> str | None:
-    from runbell.gui.settings import ConnectionDialog
+    from runbell.gui.connection import ConnectionDialog
 
     theme.apply(prepare_qt(), SavedState.load(home).appearance.dark)
     answers: list[str] = []

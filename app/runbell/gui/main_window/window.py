@@ -29,15 +29,10 @@ from PySide6.QtWidgets import (
 )
 
 from runbell.gui.backend import Backend
-from runbell.gui.main_window.banners import (
-    DateBanner,
-    LoginOffer,
-    NoticeBar,
-    OutageBanner,
-    WithBars,
-)
+from runbell.gui.main_window.banners import DateBanner, LoginOffer, OutageBanner, WithBars
 from runbell.gui.main_window.browser import Browser, Page
 from runbell.gui.main_window.help_actions import HelpActions
+from runbell.gui.main_window.notice_bar import NoticeBar
 from runbell.gui.main_window.reminder_bar import ReminderBar
 from runbell.gui.main_window.status_bar import MembersDialog, StatusBar
 from runbell.gui.main_window.task_actions import TaskActions
