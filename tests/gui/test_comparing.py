@@ -4,6 +4,7 @@ from PySide6.QtTest import QTest
 
 from runbell import RunState
 from tests.gui.driver import CTRL, click, click_row, column, task
+from tests.support import ended
 
 
 @pytest.fixture
@@ -95,3 +96,11 @@ def test_an_old_run_is_shown_with_the_command_that_it_ran(launch, scheduler):
     assert not command.isVisible()
     dialog = compared(ui)
     assert (dialog.old.command.text(), dialog.new.command.text()) == ("echo '<i>one'", "echo two")
+
+
+def test_the_title_has_the_whole_of_a_name_that_looks_like_qts_mark(launch, scheduler):
+    ui = launch(task("copy [*]", "true"))
+    for _ in range(2):
+        ended(scheduler, scheduler.run_now("copy [*]"))
+    ui.until(ui.detail.runs.compare.isEnabled)
+    assert compared(ui).windowHandle().title() == "Compare runs of “copy [*]”"

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from runbell.connecting import Found, Login, setting_for, try_store
 from runbell.gui.backend import Backend
@@ -16,7 +16,7 @@ from runbell.gui.widgets.labels import Hint, Note
 from runbell.gui.widgets.layouts import across, column, em
 from runbell.gui.widgets.notations import TEXT, TRIMMED
 from runbell.gui.widgets.text_fields import LineField
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import Dialog, resize_to_fit
 from runbell.model.errors import RunbellError
 from runbell.model.wording import counted
 from runbell.system.home import Home
@@ -42,7 +42,7 @@ class _LoginPage(Page[Login]):
         return Login.read(self.url.value(), self.password.value())
 
 
-class ConnectionDialog(QDialog):
+class ConnectionDialog(Dialog):
     """`store` is the setting as it stands. The dialog changes nothing but the vault."""
 
     chosen = Signal(str)
@@ -52,9 +52,7 @@ class ConnectionDialog(QDialog):
     def __init__(
         self, backend: Backend, home: Home, store: str, parent: QWidget | None = None
     ) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Shared Schedule"))
+        super().__init__(parent, self.tr("Shared Schedule"))
         self._home = home
         self.login = _LoginPage()
         self.login.load(Login.read(store))

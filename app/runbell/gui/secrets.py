@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QCoreApplication, Qt, Signal
-from PySide6.QtWidgets import QDialog, QLineEdit, QMenu, QWidget
+from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.theme import Tone
@@ -19,6 +19,7 @@ from runbell.gui.widgets.messages import confirm
 from runbell.gui.widgets.notations import TRIMMED, Notation
 from runbell.gui.widgets.table import Cell, RowModel
 from runbell.gui.widgets.text_fields import LineField, TextField
+from runbell.gui.widgets.top_level import Dialog
 from runbell.model.errors import InputError, RunbellError
 from runbell.model.secrets import check_secret_name, check_secret_value, reference
 from runbell.model.wording import capitalised, shortened
@@ -53,16 +54,14 @@ class _SecretPage(Page[tuple[str, str]]):
         return self.name.value(), self.content.value()
 
 
-class SetSecretDialog(QDialog):
+class SetSecretDialog(Dialog):
     """It gives the secret called `name` a value, or else makes a new one."""
 
     saved = Signal(str, str)
     """With the secret's name, and a sentence that says where it is kept."""
 
     def __init__(self, backend: Backend, parent: QWidget, name: str | None = None) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Set Secret") if name else self.tr("New Secret"))
+        super().__init__(parent, self.tr("Set Secret") if name else self.tr("New Secret"))
         self._backend = backend
         self._is_new = name is None
         self._page = _SecretPage()

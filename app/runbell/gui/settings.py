@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QLayout, QLineEdit, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QFormLayout, QLayout, QLineEdit, QWidget
 
 from runbell.gui.alerts import AlertsDialog
 from runbell.gui.backend import Backend
@@ -15,6 +15,7 @@ from runbell.gui.theme import Tone
 from runbell.gui.widgets.controls import Button, CheckBox, ConfirmOrCancel
 from runbell.gui.widgets.labels import LineLabel, PlainLabel
 from runbell.gui.widgets.layouts import down, rule
+from runbell.gui.widgets.top_level import Dialog
 from runbell.model.durations import describe_duration, parse_duration
 from runbell.model.errors import InputError, RunbellError
 from runbell.scheduler import Scheduler
@@ -30,7 +31,7 @@ class _Field(NamedTuple):
     value: Callable[[], object]
 
 
-class SettingsDialog(QDialog):
+class SettingsDialog(Dialog):
     saved = Signal(object, bool)
     """With the appearance, and whether the file has changed."""
     connection_asked = Signal()
@@ -38,9 +39,7 @@ class SettingsDialog(QDialog):
     def __init__(
         self, backend: Backend, scheduling: Scheduling, appearance: Appearance, parent: QWidget
     ) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Settings"))
+        super().__init__(parent, self.tr("Settings"))
         self._loaded: dict[str, object] = {}
         self.appearance = QComboBox()
         self.appearance.addItems([self.tr("As the system"), self.tr("Light"), self.tr("Dark")])

@@ -1,5 +1,5 @@
 import pytest
-from PySide6.QtCore import QCoreApplication, QEvent
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
 
 from runbell import Scheduler
 from runbell.gui.backend import Backend
@@ -48,6 +48,8 @@ def open_editor(qtbot, backend):
 
     def open_editor(task=None, replacing=None):
         dialog = TaskDialog(backend, task=task, replacing=replacing)
+        # Tests go on to read it once it has closed.
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)
         dialogs.append(dialog)
         with qtbot.waitActive(dialog):
             dialog.open()

@@ -132,6 +132,7 @@ def test_a_broken_task_is_written_afresh_under_its_name(qtbot, home):
         store.execute("UPDATE tasks SET definition = '{'")
     with closing(Backend(scheduler)) as backend:
         dialog = TaskDialog(backend, replacing=scheduler.task("stretch"))
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)
         dialog.open()
         editor = Driver(qtbot, dialog)
         assert "so the form starts afresh" in editor.note(Tone.WARNING)[1]

@@ -88,7 +88,7 @@ def test_every_dialog_has_a_page(addresses):
         if isinstance(node, ast.ClassDef) and any("Dialog" in ast.unparse(b) for b in node.bases)
         if "ButtonBox" not in ast.unparse(node.bases[0])
     }
-    bases = {"_TimeDialog", "_TypedTimeDialog", "FormDialog", "ListDialog"}
+    bases = {"_TimeDialog", "_TypedTimeDialog", "Dialog", "FormDialog", "ListDialog"}
     assert dialogs - bases == PAGES_OF_WINDOWS.keys() - {"OutputWindow"}
     assert set(PAGES_OF_WINDOWS.values()) - addresses == set()
 

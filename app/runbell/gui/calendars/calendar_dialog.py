@@ -20,8 +20,7 @@ from runbell.gui.widgets.messages import complain, confirm, inform
 from runbell.gui.widgets.notations import TRIMMED, Notation
 from runbell.gui.widgets.part_list import Part, PartList, PartRow, values_in
 from runbell.gui.widgets.text_fields import BrowseButton, LineField, from_home
-from runbell.gui.widgets.top_level import FormDialog
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import FormDialog, resize_to_fit
 from runbell.model.calendars.calendar import Calendar, Ics
 from runbell.model.errors import InputError, RunbellError
 from runbell.model.wording import listed, listed_briefly
@@ -137,9 +136,7 @@ class CalendarDialog(FormDialog):
     def __init__(
         self, backend: Backend, parent: QWidget, editing: Calendar | None = None, name: str = ""
     ) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Edit Calendar") if editing else self.tr("New Calendar"))
+        super().__init__(parent, self.tr("Edit Calendar") if editing else self.tr("New Calendar"))
         self._backend = backend
         self._owner = parent
         self._editing = editing

@@ -22,7 +22,7 @@ from runbell.gui.widgets.list_dialog import ListDialog
 from runbell.gui.widgets.messages import confirm
 from runbell.gui.widgets.table import Cell, RowModel
 from runbell.gui.widgets.text_fields import read_only_text
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import resize_to_fit
 from runbell.model.calendars.calendar import Calendar
 from runbell.model.calendars.layout import CalendarSpan, Layout
 from runbell.model.calendars.reasons import ReasonKind, SomeDays

@@ -4,8 +4,8 @@ import threading
 from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QDialog, QLayout, QWidget
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QLayout, QWidget
 
 from runbell.gui.backend import Backend, reread
 from runbell.gui.changes.rows import value_cell
@@ -15,6 +15,7 @@ from runbell.gui.widgets.controls import ConfirmOrCancel
 from runbell.gui.widgets.labels import Heading, Hint, Note, quoted
 from runbell.gui.widgets.layouts import down, em
 from runbell.gui.widgets.table import Cell, RowModel, RowTable
+from runbell.gui.widgets.top_level import Dialog
 from runbell.model.changed_rows import Conflict, ConflictKind, UndoCheck
 from runbell.model.errors import RunbellError, UndoError
 from runbell.model.record import TaskRecord
@@ -52,7 +53,7 @@ class _Conflicts(RowModel[Conflict]):
         return (Cell(row.table), Cell(key), Cell(row.column or ""), *values)[column]
 
 
-class UndoDialog(QDialog):
+class UndoDialog(Dialog):
     """For the change of the run with that `number`, or else the task's latest."""
 
     requested = Signal(object)
@@ -61,9 +62,7 @@ class UndoDialog(QDialog):
     def __init__(
         self, backend: Backend, record: TaskRecord, number: int | None, parent: QWidget
     ) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Undo in the database"))
+        super().__init__(parent, self.tr("Undo in the database"))
         self._backend = backend
         self._record = record
         self._change: Run | None = None

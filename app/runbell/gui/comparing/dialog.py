@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from runbell.gui import formatting, theme
 from runbell.gui.backend import Backend, reread
@@ -16,7 +15,7 @@ from runbell.gui.widgets.controls import CheckBox, ComboBox
 from runbell.gui.widgets.labels import LineLabel, Note, ProseLabel, let_shrink, quoted
 from runbell.gui.widgets.layouts import across, down, flat_button, rule
 from runbell.gui.widgets.text_fields import code_font
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import Dialog, resize_to_fit
 from runbell.model.errors import RunbellError
 from runbell.model.record import TaskRecord
 from runbell.model.run import Run
@@ -67,7 +66,7 @@ class _SideHeading(QWidget):
         return " · ".join(filter(None, parts))
 
 
-class CompareDialog(QDialog):
+class CompareDialog(Dialog):
     """It starts with `pair`, the older first, and offers the other `runs`."""
 
     def __init__(
@@ -78,9 +77,7 @@ class CompareDialog(QDialog):
         pair: tuple[Run, Run],
         parent: QWidget,
     ) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Compare runs of {0}").format(quoted(record.name)))
+        super().__init__(parent, self.tr("Compare runs of {0}").format(quoted(record.name)))
         self._record = record
         self.old = _SideHeading(self.tr("Run on the left"), runs, pair[0], backend.clock)
         self.new = _SideHeading(self.tr("Run on the right"), runs, pair[1], backend.clock)

@@ -12,8 +12,7 @@ from runbell.gui.timers import single_shot
 from runbell.gui.widgets.actions import action
 from runbell.gui.widgets.labels import IconLabel, LineLabel, embolden
 from runbell.gui.widgets.layouts import across, down, rule
-from runbell.gui.widgets.top_level import bring_forward
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import bring_forward, resize_to_fit, set_title
 from runbell.gui.wording import reason_of
 from runbell.model.errors import InputError, RunbellError
 from runbell.model.run import Run
@@ -37,8 +36,7 @@ class OutputWindow(QWidget):
         clock = backend.clock
         started = formatting.date_time(run.started or run.due, clock.zone(), clock.now())
         title = self.tr("Output of {0}, {1}").format(shortened(run.task, _LONGEST_NAME), started)
-        # Qt takes "[*]" for the place of a mark, unless it is doubled.
-        self.setWindowTitle(title.replace("[*]", "[*][*]"))
+        set_title(self, title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         embolden(self.state)
         heading = across(self._icon, self.state, (self.reason, 1), margins=(8, 6))

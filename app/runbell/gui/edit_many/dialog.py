@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from runbell.gui.backend import Backend
@@ -34,8 +34,7 @@ from runbell.gui.widgets.list_fields import PairsField, RowsField
 from runbell.gui.widgets.messages import ask, confirm
 from runbell.gui.widgets.notations import TEXT, TRIMMED
 from runbell.gui.widgets.text_fields import LineField
-from runbell.gui.widgets.top_level import FormDialog
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import FormDialog, resize_to_fit
 from runbell.model.errors import RunbellError
 from runbell.model.wording import listed, listed_briefly
 
@@ -56,10 +55,8 @@ class EditManyDialog(FormDialog):
         only_tags: bool,
     ) -> None:
         """`tags` are all that are in use."""
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         title = self.tr("Tags of {0}") if only_tags else self.tr("Edit {0}")
-        self.setWindowTitle(title.format(named(survey.records.values())))
+        super().__init__(parent, title.format(named(survey.records.values())))
         self._backend, self._survey, self._tags = backend, survey, tags
         self._seen = survey.records
         self.rows = OptionList(o for o in self._options() if o.name == TAGS or not only_tags)

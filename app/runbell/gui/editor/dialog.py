@@ -27,8 +27,7 @@ from runbell.gui.widgets.form import FieldError
 from runbell.gui.widgets.labels import Note
 from runbell.gui.widgets.layouts import Splitter, across, column, em, gap, rule
 from runbell.gui.widgets.messages import confirm
-from runbell.gui.widgets.top_level import FormDialog
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import FormDialog, resize_to_fit
 from runbell.model.actions import Sql
 from runbell.model.calendars.rules import DayRules
 from runbell.model.conditions import DriveMounted
@@ -61,7 +60,7 @@ class TaskDialog(FormDialog):
         task: Task | None = None,
         replacing: TaskRecord | None = None,
     ) -> None:
-        super().__init__(parent)
+        super().__init__(parent, self.tr("Edit Task") if replacing else self.tr("New Task"))
         self._backend = backend
         self._original = replacing.task if replacing else task
         self._replacing = replacing
@@ -69,7 +68,6 @@ class TaskDialog(FormDialog):
         self._test_values: dict[str, str] = {}
         self._is_in_doubt = False
         """Whether the store has failed during a save, which it may have made nonetheless."""
-        self.setWindowTitle(self.tr("New Task") if replacing is None else self.tr("Edit Task"))
         stored_name = replacing.name if replacing else None
         self.form = TaskForm(backend, self._original, stored_name)
         self.preview = PreviewPane(backend, stored_name)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
@@ -14,7 +14,7 @@ from runbell.gui.theme import Tone
 from runbell.gui.widgets.controls import Button, IconButton
 from runbell.gui.widgets.labels import Heading, IconLabel, ProseLabel
 from runbell.gui.widgets.layouts import across, column, em, gap
-from runbell.gui.widgets.text_fields import code_font
+from runbell.gui.widgets.text_fields import code_font, read_only_text
 from runbell.gui.wording import reason_of
 from runbell.model.record import TaskRecord
 from runbell.model.run import FAILURE_STATES, Run
@@ -86,13 +86,8 @@ class FailurePanel(QWidget):
         self.output.moveCursor(QTextCursor.MoveOperation.End)
 
     def _make_output(self, text: str) -> QPlainTextEdit:
-        output = QPlainTextEdit()
-        output.setReadOnly(True)
-        output.setTabChangesFocus(True)
-        keyboard = Qt.TextInteractionFlag.TextSelectableByKeyboard
-        output.setTextInteractionFlags(output.textInteractionFlags() | keyboard)
+        output = read_only_text(self.tr("End of the failure's output"))
         output.setFont(code_font(self))
-        output.setAccessibleName(self.tr("End of the failure's output"))
         output.setPlainText(text)
         # A long line wraps, so one is to spare.
         lines = min(text.count("\n") + 2, _LINES_SHOWN)

@@ -10,7 +10,6 @@ from PySide6.QtCore import QEvent, QMargins, QModelIndex, QObject, QPoint, QSize
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QApplication,
-    QDialog,
     QLineEdit,
     QTableWidget,
     QTableWidgetItem,
@@ -24,6 +23,7 @@ from runbell.gui.widgets.labels import Hint, embolden
 from runbell.gui.widgets.layouts import column, control_height, em, flatten, gap
 from runbell.gui.widgets.list_fields import RowsField
 from runbell.gui.widgets.part_list import PartRow
+from runbell.gui.widgets.top_level import Dialog
 
 _NAME = Qt.ItemDataRole.UserRole
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
@@ -129,7 +129,7 @@ class OptionList(Page[None]):
         self.changed.emit()
 
 
-class OptionPicker(QDialog):
+class OptionPicker(Dialog):
     """It opens at `button`. The keyboard stays in its search, and steers the list from there.
 
     It is a dialog, since Qt leaves a popup out of what screen readers see.
@@ -138,9 +138,7 @@ class OptionPicker(QDialog):
     chosen = Signal(str)
 
     def __init__(self, options: Sequence[Option], button: QWidget) -> None:
-        super().__init__(button)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Add options"))
+        super().__init__(button, self.tr("Add options"))
         self._options = options
         self.search = QLineEdit()
         self.search.setAccessibleName(self.tr("Find an option"))

@@ -121,11 +121,10 @@ class TemplateDialog(FormDialog):
         free_name: Callable[[str], str],
         parent: QWidget | None = None,
     ) -> None:
-        super().__init__(parent)
+        super().__init__(parent, template.title)
         self._backend = backend
         self._template = template
         self._is_saving = self._is_in_doubt = False
-        self.setWindowTitle(template.title)
         self.form = QuestionsPage(backend, template, free_name)
         self.problem = Note()
         self._more = Button(self.tr("&More options…"))

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QModelIndex, QRect, QSize, Qt
 from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from runbell.gui import theme
 from runbell.gui.finder.offers import Offer
@@ -16,16 +16,15 @@ from runbell.gui.widgets.labels import Note
 from runbell.gui.widgets.layouts import control_height, down, em, gap, rule
 from runbell.gui.widgets.painting import RIGHT, draw_text
 from runbell.gui.widgets.table import PADDING, Cell, CellDelegate, RowModel, RowTable
+from runbell.gui.widgets.top_level import Dialog
 
 _LONGEST_QUERY = 200
 _PAGE = 8
 
 
-class FinderDialog(QDialog):
+class FinderDialog(Dialog):
     def __init__(self, matching: Callable[[str], list[Offer]], parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Find a task or command"))
+        super().__init__(parent, self.tr("Find a task or command"))
         self._matching = matching
         self.field = QLineEdit()
         self.field.setAccessibleName(self.tr("Find a task or command"))

@@ -3,14 +3,15 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QWidget
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QDialogButtonBox, QLineEdit, QWidget
 
 from runbell.gui.main_window.command_list import Command
 from runbell.gui.widgets.actions import on_key
 from runbell.gui.widgets.focus_ring import FocusRing
 from runbell.gui.widgets.layouts import down, em, gap
 from runbell.gui.widgets.table import Cell, RowModel, RowTable
+from runbell.gui.widgets.top_level import Dialog
 
 
 class _Line(NamedTuple):
@@ -19,11 +20,9 @@ class _Line(NamedTuple):
     place: str
 
 
-class KeysDialog(QDialog):
+class KeysDialog(Dialog):
     def __init__(self, commands: Sequence[Command], parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Keys"))
+        super().__init__(parent, self.tr("Keys"))
         # The icon's text stays "Undo", whatever there is to undo.
         self._lines = [
             _Line(

@@ -22,8 +22,7 @@ from runbell.gui.widgets.layouts import (
     rule,
 )
 from runbell.gui.widgets.search import SearchEdit
-from runbell.gui.widgets.top_level import bring_forward
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import bring_forward, resize_to_fit
 
 _ADDRESS = Qt.ItemDataRole.UserRole
 

@@ -1,8 +1,8 @@
 """The status bar, and the list of schedulers and workers that it opens."""
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QDialog, QStatusBar, QWidget
+from PySide6.QtWidgets import QStatusBar, QWidget
 
 from runbell.gui import formatting
 from runbell.gui.scheduling import Scheduling
@@ -13,7 +13,7 @@ from runbell.gui.widgets.controls import Button
 from runbell.gui.widgets.labels import IconLabel, LineLabel, Note, short_name
 from runbell.gui.widgets.layouts import across, column, em, flat_button, panel
 from runbell.gui.widgets.table import Cell, RowModel, RowTable
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import Dialog, resize_to_fit
 from runbell.model.member import Member, Role
 from runbell.model.wording import counted
 from runbell.system.clock import Clock
@@ -118,11 +118,9 @@ class _MemberModel(RowModel[Member]):
         return Cell(heard, "alert", Tone.BAD, self.tr("silent"))
 
 
-class MembersDialog(QDialog):
+class MembersDialog(Dialog):
     def __init__(self, scheduling: Scheduling, clock: Clock, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Schedulers and Workers"))
+        super().__init__(parent, self.tr("Schedulers and Workers"))
         self._scheduling = scheduling
         self._model = _MemberModel(clock, self)
         self.table = RowTable(self._model, self.windowTitle())

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QPoint, Qt, Signal
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QDialog, QMenu, QWidget
+from PySide6.QtWidgets import QMenu, QWidget
 
 from runbell.gui.main_window.sidebar import Sidebar
 from runbell.gui.tasks.commands import Commands
@@ -15,6 +15,7 @@ from runbell.gui.widgets.labels import PlainLabel, quoted
 from runbell.gui.widgets.layouts import down, em, gap
 from runbell.gui.widgets.notations import TRIMMED
 from runbell.gui.widgets.text_fields import LineField
+from runbell.gui.widgets.top_level import Dialog
 from runbell.model.errors import InputError
 from runbell.model.task import check_name
 
@@ -65,13 +66,11 @@ class TagActions(QObject):
             self._commands.remove_tag(tag)
 
 
-class RenameTagDialog(QDialog):
+class RenameTagDialog(Dialog):
     chosen = Signal(str)
 
     def __init__(self, tag: str, tags: Collection[str], parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Rename the tag"))
+        super().__init__(parent, self.tr("Rename the tag"))
         self._tag, self._others = tag, set(tags) - {tag}
         self.name = LineField(TRIMMED)
         self.name.set_name(self.tr("New name"))

@@ -336,7 +336,6 @@ class TaskActions(QObject):
         from runbell.gui.editor.dialog import TaskDialog
 
         dialog = TaskDialog(self._backend, self._browser, task=task, replacing=replacing)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.saved.connect(self._on_saved)
         # When a question and its dialog close together, a window manager may focus no window.
         dialog.finished.connect(self._browser.activateWindow)

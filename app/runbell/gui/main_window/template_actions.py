@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
@@ -63,7 +63,6 @@ class TemplateActions(QObject):
 
         free_name = partial(self._catalog.free_name, wording="{0}")
         dialog = TemplateDialog(self._backend, template, free_name, self._window)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.saved.connect(self.saved)
         dialog.editor_asked.connect(lambda task: self._open_editor().start_from(task))
         dialog.open()

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import ClassVar, NamedTuple
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QDialog, QFormLayout, QLayout, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFormLayout, QLayout, QWidget
 
 from runbell.gui import formatting
 from runbell.gui.backend import Backend, reread
@@ -16,6 +16,7 @@ from runbell.gui.widgets.controls import CheckBox, ConfirmOrCancel, EditableComb
 from runbell.gui.widgets.date_fields import DateAlone, DateTimeField
 from runbell.gui.widgets.labels import Note, PlainLabel, ProseLabel, quoted
 from runbell.gui.widgets.layouts import down, em
+from runbell.gui.widgets.top_level import Dialog
 from runbell.model.errors import InputError, RunbellError
 from runbell.model.record import TaskRecord
 from runbell.model.times import describe_time, end_of_day, start_of_day
@@ -32,11 +33,9 @@ _SNOOZES = ("in 30 minutes", "in 2 hours", "tomorrow 9:00", "monday 9:00")
 _PAUSE_IN_TYPING_MS = 250
 
 
-class _TimeDialog(QDialog):
+class _TimeDialog(Dialog):
     def __init__(self, title: str, verb: str, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(title)
+        super().__init__(parent, title)
         self._buttons = ConfirmOrCancel(self, verb, self._on_confirmed)
         self.confirm = self._buttons.confirm
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from runbell.gui.widgets.containers import Scroller
@@ -24,10 +24,8 @@ class ValuesDialog(FormDialog):
 
     def __init__(self, advice: str, values: Mapping[str, str | None], parent: QWidget) -> None:
         """A value of None has to be typed, or its row removed."""
-        super().__init__(parent)
+        super().__init__(parent, self.tr("Run with values"))
         self._unknown = [key for key, text in values.items() if text is None]
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Run with values"))
         self.values = PairsField(self.tr("Add a value"), TRIMMED, lambda: LineField(TEXT), "")
         self.values.set_name(self.tr("Values"))
         self.values.load({key: text or "" for key, text in values.items()} or {"": ""})

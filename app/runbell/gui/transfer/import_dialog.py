@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QProgressBar, QWidget
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QProgressBar, QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.editor.options import PoliciesPage
@@ -42,7 +42,7 @@ from runbell.gui.widgets.layouts import (
     panel,
     rule,
 )
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import Dialog, resize_to_fit
 from runbell.model.addresses import Address, Dialect
 from runbell.model.errors import InputError, RunbellError
 from runbell.model.triggers import At
@@ -55,15 +55,13 @@ _REFRESH_MS = 100
 _ONE_OFF = (At(EPOCH),)
 
 
-class ImportDialog(QDialog):
+class ImportDialog(Dialog):
     """With no paths, it looks for the user's own schedules."""
 
     saved = Signal(object)
 
     def __init__(self, backend: Backend, paths: Sequence[Path], parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(self.tr("Import"))
+        super().__init__(parent, self.tr("Import"))
         self._backend = backend
         self._reading = Reading()
         self.origin = Origin(backend)

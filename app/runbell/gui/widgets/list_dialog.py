@@ -4,8 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Generic, TypeVar
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from runbell.gui.backend import Backend
 from runbell.gui.theme import Tone
@@ -13,14 +12,14 @@ from runbell.gui.widgets.controls import Button
 from runbell.gui.widgets.labels import Hint, Note
 from runbell.gui.widgets.layouts import Part, across, column, em
 from runbell.gui.widgets.table import RowModel, RowTable
-from runbell.gui.widgets.window_size import resize_to_fit
+from runbell.gui.widgets.top_level import Dialog, resize_to_fit
 from runbell.model.errors import RunbellError
 from runbell.scheduler import Scheduler
 
 Row = TypeVar("Row")
 
 
-class ListDialog(QDialog, Generic[Row]):
+class ListDialog(Dialog, Generic[Row]):
     """`read_rows` is called off the window's thread, at first and after each change."""
 
     def __init__(
@@ -31,9 +30,7 @@ class ListDialog(QDialog, Generic[Row]):
         model: RowModel[Row],
         read_rows: Callable[[Scheduler], list[Row]],
     ) -> None:
-        super().__init__(parent)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setWindowTitle(title)
+        super().__init__(parent, title)
         self._backend = backend
         self._model = model
         self._read_rows = read_rows
