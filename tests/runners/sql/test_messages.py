@@ -19,6 +19,25 @@ def test_a_verbose_vacuum_is_heard(perform, postgres):
     assert "INFO: vacuuming" in perform(Sql(postgres.url, "VACUUM VERBOSE ads"))[1]
 
 
+@pytest.mark.parametrize(
+    ("text", "state"),
+    [
+        ("VACUUM pg_catalog.pg_authid", "failed"),
+        ("VACUUM (ANALYZE) ads, pg_authid", "failed"),
+        ("ANALYZE pg_authid", "failed"),
+        ("GRANT SELECT ON pg_class TO PUBLIC", "failed"),
+        ("REVOKE SELECT ON pg_class FROM PUBLIC", "failed"),
+        ("VACUUM (ANALYZE, SKIP_LOCKED)", "succeeded"),
+        ("ANALYZE", "succeeded"),
+    ],
+)
+def test_what_is_skipped_for_want_of_rights_fails_unless_it_was_not_asked_for(
+    perform, postgres, text, state
+):
+    run, output = perform(Sql(postgres.url, text))
+    assert (run.state, "WARNING" in output) == (state, True)
+
+
 @pytest.mark.parametrize("guards", [{}, {"max_rows": 5}])
 def test_warnings_are_in_the_output(perform, mariadb, guards):
     text = "INSERT IGNORE INTO ads (id) VALUES (1); SELECT 1 / 0"

@@ -42,6 +42,10 @@ from runbell.runners.sql.statements import Statement
 _SHOWN_AS_TEXT = ("date", "time", "timetz", "timestamp", "timestamptz", "interval", "json", "jsonb")
 _SAVED_AS_THEY_ARE = ("bool", "int2", "int4", "int8", "float4", "float8", "numeric", "bytea")
 _ROWS_AT_A_TIME = 100
+# The warnings that a right was not revoked, or not granted.
+_RIGHTS_UNCHANGED = ("01006", "01007")
+# All that a VACUUM or an ANALYZE can say without naming a table.
+_WHOLE_DATABASE = {"VACUUM", "ANALYZE", "ANALYSE", "FULL", "FREEZE", "VERBOSE", "(", ")"}
 
 
 class _JsonLoader(Loader):
@@ -57,6 +61,8 @@ class PostgresSession(ServerSession):
     _connection: psycopg.Connection
     _is_alone = True
     """Whether the task's next statement is to be outside any transaction."""
+    _statement: Statement | None = None
+    _fault: str | None = None
 
     def begin(self, *, writing: bool) -> None:
         mode = "ISOLATION LEVEL REPEATABLE READ READ ONLY" if self._read_only else ""
@@ -125,6 +131,8 @@ class PostgresSession(ServerSession):
         if notice.sqlstate == psycopg.errors.ActiveSqlTransaction.sqlstate:
             # It is of a BEGIN of our own.
             return
+        if self._statement and _is_refusal(notice, self._statement):
+            self._fault = self._fault or notice.message_primary
         parts = {
             notice.severity: notice.message_primary,
             "DETAIL": notice.message_detail,
@@ -136,8 +144,11 @@ class PostgresSession(ServerSession):
         self._connection.cancel_safe(timeout=GRACE_SECONDS)
 
     def _perform(self, statement: Statement, values: list[object], keep: int) -> Result:
-        if not (self._is_pooled and self._is_alone):
-            return self._run(statement, values, keep)
+        self._statement, self._fault = statement, None
+        run = self._run_in_pooler if self._is_pooled and self._is_alone else self._run
+        return run(statement, values, keep)._replace(fault=self._fault)
+
+    def _run_in_pooler(self, statement: Statement, values: list[object], keep: int) -> Result:
         text = psycopg.ClientCursor(self._connection).mogrify(
             statement.for_driver("format").encode(), values
         )
@@ -221,6 +232,18 @@ class PostgresSession(ServerSession):
         kind = re.sub(r"\B(?=[A-Z])", " ", type(error).__name__).lower()
         name = found.constraint_name or found.column_name or found.table_name
         return f"{kind}{f' in {name}' if name else ''} (error {error.sqlstate})"
+
+
+def _is_refusal(notice: Diagnostic, statement: Statement) -> bool:
+    """For want of rights, PostgreSQL only warns that it has left these undone.
+
+    A VACUUM of a whole database always passes over the server's own tables, which is no fault.
+    """
+    if notice.sqlstate in _RIGHTS_UNCHANGED:
+        return True
+    # The warning has no code of its own, and its words may be translated.
+    is_of_rights = (notice.source_function or "").startswith("vacuum_is_")
+    return is_of_rights and not _WHOLE_DATABASE.issuperset(statement.outline.split())
 
 
 def _load_for_saving(cursor: psycopg.Cursor) -> None:
