@@ -87,6 +87,41 @@ def test_a_clock_that_is_briefly_behind_raises_no_false_alarm(sim, hours):
     assert [title for title in sim.told() if "clock" not in title] == []
 
 
+@BEHIND
+@pytest.mark.parametrize("restarting", [False, True])
+@pytest.mark.parametrize("minutes", [0.2, 40])
+def test_a_clock_that_is_a_little_behind_is_waited_for_again_after_a_wrong_date(
+    sim, hours, restarting, minutes
+):
+    sim.add("job", Cron("*/10 * * * *"), warn_after=seconds(3600))
+    sim.start()
+    sim.clock.jump(minutes=-minutes)
+    sim.run_for()
+    be_wrong(sim, hours=-hours, restarting=restarting)
+    assert (sim.history("job"), sim.scheduler.task("job").next_due) == ([], LATER)
+    assert [title for title in sim.told() if "clock" not in title] == []
+
+
+def test_steps_back_are_put_right_together(sim):
+    sim.add("job", Cron("*/10 * * * *"))
+    sim.start()
+    for minutes in (-40, -240, 280):
+        sim.clock.jump(minutes=minutes)
+        sim.run_for(seconds=15)
+    assert (sim.history("job"), sim.scheduler.task("job").next_due) == ([], LATER)
+
+
+def test_a_clock_that_is_briefly_back_within_a_pause_changes_nothing(sim):
+    sim.add("job", Cron("*/10 * * * *"), warn_after=seconds(3600))
+    sim.scheduler.pause("job", until=utc("2027-01-04T00:25"))
+    sim.start()
+    sim.run_until("2027-01-04T01:31")
+    history = sim.scheduler.runs()
+    be_wrong(sim, hours=-4)
+    assert (sim.scheduler.runs(), sim.scheduler.task("job").state) == (history, "active")
+    assert sim.told() == ["The clock was set back by 4 h"]
+
+
 def restore_from_backup(sim, made):
     store = sim.deployment.store
     store.commit([], presence=replace(store.presence(), seen=made, absence=Cause.RESTORED))
@@ -139,6 +174,60 @@ def test_a_pause_is_back_once_a_clock_that_was_ahead_is(sim, minutes, restarting
         ("succeeded", 1),
         ("skipped", 2),
     ]
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_pause_is_back_although_the_step_back_matches_no_jump(sim, is_restored):
+    sim.add("job", Cron("*/5 * * * *"))
+    sim.scheduler.pause("job", until=LATER)
+    sim.start()
+    sim.quit()
+    sim.clock.jump(minutes=-40)
+    if is_restored:
+        restore_from_backup(sim, utc("2027-01-04T00:00"))
+        sim.start()
+    be_wrong(sim, days=1, restarting=True)
+    assert sim.scheduler.task("job").progress.paused_until == LATER
+
+
+def test_a_date_long_before_a_pause_does_not_bring_it_back(sim):
+    sim.add("job", Cron("*/5 * * * *"))
+    sim.scheduler.pause("job", until=SOON)
+    sim.start()
+    sim.run_for(minutes=2)
+    sim.clock.jump(days=-365)
+    sim.run_for(minutes=4)
+    assert sim.starts() == ["00:05:00"]
+
+
+@pytest.mark.parametrize(("ahead", "back"), [(6, 12), (180, 180), (3600, 3600), (86400, 86400)])
+def test_a_clock_that_is_behind_is_still_waited_for_after_a_jump_and_its_undoing(
+    either, ahead, back
+):
+    sim = either
+    sim.add("ran", Cron("*/10 * * * *"), missed="skip")
+    sim.add("skipped", Cron("*/10 * * * *"), missed="skip")
+    sim.scheduler.pause("skipped", until=utc("2027-01-04T00:45"))
+    sim.start()
+    sim.run_until("2027-01-04T00:46")
+    for step in (-2400, ahead, -back):
+        sim.clock.jump(seconds=step)
+        sim.run_for(seconds=1)
+    sim.run_until("2027-01-04T00:51")
+    assert sim.starts("skipped") == ["00:50:00"]
+    assert [run.count for run in sim.scheduler.runs("skipped") if run.count] == [1, 4]
+    assert not any("ran early" in notice.body for notice in sim.scheduler.notices())
+
+
+@EITHER_WAY
+def test_a_catch_up_outlasts_a_clock_that_is_briefly_ahead(sim, restarting):
+    sim.add("job", Cron("0 2 * * *"))
+    sim.start()
+    sim.clock.sleep(hours=8)
+    sim.run_for(seconds=1)
+    be_wrong(sim, days=2, restarting=restarting)
+    assert [run.due for run in sim.started] == [utc("2027-01-04T02:00")]
+    assert sum(run.count for run in sim.scheduler.runs()) == 1
 
 
 @AHEAD

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -49,10 +50,12 @@ class ClockWatch:
         self._catch_up_at = started
         self._correction: tuple[clocks.Correction, timedelta] | None = None
         """One that has yet to be made, and by how much the clock was set back."""
-        self._behind_by = timedelta()
-        """How far the clock has been set back, until it jumps forward again."""
+        self._jump: clocks.Jump | None = None
+        """One that the tasks have yet to be told of."""
         self._untold = timedelta()
         left = store.presence()
+        self._steps_back = left.steps_back
+        """How far the clock has been set back each time, until it jumps forward again."""
         self._furthest = left.furthest
         is_too_soon = left.absence is Cause.RESTORED and left.seen and left.seen > started
         self._restored_from = left.seen if is_too_soon else left.restored_from
@@ -66,7 +69,6 @@ class ClockWatch:
         self._gaps = tuple(gap for gap in self._gaps if gap.end <= started)
         gap = Gap(left.absence, left.seen and min(left.seen, started), started)
         if left.seen and left.furthest and left.absence is not Cause.RESTORED:
-            self._behind_by = max(left.furthest - left.seen, self._behind_by)
             gap = self._unless_put_right(gap)
         self.add_gap(gap)
         if since := deployment.on_standby_since:
@@ -110,13 +112,23 @@ class ClockWatch:
         gap = self._doubted(gap)
         if gap.cause is not Cause.OVER_A_YEAR and self._was_covered(gap):
             return
+        if gap.start and gap.start < gap.end and clocks.may_be_a_jump(gap, self._furthest):
+            self._jump = clocks.Jump(gap.start, gap.end, self._furthest)
         self._gaps = (*self._gaps, gap)[-GAPS_KEPT:]
         self.new_gaps.append(gap)
         if gap.cause not in (Cause.STORE, Cause.WRONG_CLOCK):
             self._catch_up_at = gap.end + self._deployment.settings.catch_up_delay
 
     def correct_tasks(self, writer: TaskWriter, records: Collection[TaskRecord]) -> None:
-        """Once the clock proves to have been ahead, undo what it did to the tasks."""
+        """Tell them of a jump ahead, and undo what it did to them once it proves to be wrong."""
+
+        def circumstances() -> Circumstances:
+            return replace(self.circumstances(), calendars=writer.calendars.current())
+
+        if jump := self._jump:
+            ids = [record.id for record in records if clocks.is_ahead_of(record, jump)]
+            writer.revise(ids, partial(clocks.follow_jump, jump=jump), circumstances)
+            self._jump = None
         if self._correction is None:
             return
         (correction, lost), now = self._correction, self.reading.wall
@@ -124,9 +136,6 @@ class ClockWatch:
 
         def correct(draft: Draft) -> bool:
             return clocks.correct(draft, writer.store.runs(draft.record.id), correction)
-
-        def circumstances() -> Circumstances:
-            return replace(self.circumstances(), calendars=writer.calendars.current())
 
         ran_early = writer.revise(names, correct, circumstances)
         early = [names[task_id] for task_id in ran_early if ran_early[task_id]]
@@ -140,15 +149,18 @@ class ClockWatch:
         furthest, restored = (
             t if t and t > now else None for t in (self._furthest, self._restored_from)
         )
-        return Presence(self._boot, now, absence, furthest, restored)
+        steps_back = self._steps_back if furthest else ()
+        return Presence(self._boot, now, absence, furthest, restored, steps_back)
 
     def _unless_put_right(self, gap: Gap) -> Gap:
         """A step ahead that undoes a step back is no time that has passed."""
-        behind_by = self._behind_by
-        if behind_by and gap.start and clocks.cancel_out(gap.end - gap.start, behind_by):
-            self._behind_by = self._untold = timedelta()
-            return Gap(Cause.WRONG_CLOCK, min(self._furthest or gap.end, gap.end), gap.end)
-        return gap
+        start, end = gap.start or gap.end, gap.end
+        left = clocks.steps_left(self._steps_back, end - start)
+        if left is None:
+            return gap
+        self._steps_back, self._untold = left, timedelta()
+        self._jump = clocks.Jump(start, end, self._furthest, puts_right=True)
+        return Gap(Cause.WRONG_CLOCK, min(self._furthest or end, end), end)
 
     def _doubted(self, gap: Gap) -> Gap:
         restored, since = self._restored_from, gap.start or self._beginning
@@ -172,13 +184,16 @@ class ClockWatch:
         self._gaps = tuple(gap for gap in self._gaps if gap.end <= now)
         self._catch_up_at = min(self._catch_up_at, now)
         self.needs_full_review = True
+        # Those that time has made up for are over.
+        earlier = self._steps_back[-GAPS_KEPT:] if now < (self._furthest or now) - lost else ()
         if correction:
             self._correction = correction, lost
-            self._behind_by = timedelta() if correction.is_certain else lost
+            if not correction.is_certain:
+                self._steps_back = (*earlier, lost)
             self.add_gap(Gap(correction.cause, min(correction.since, now), now))
             return
         self._furthest = max(self._furthest or now, now + lost)
-        self._behind_by = min(self._behind_by + lost, self._furthest - now)
+        self._steps_back = (*earlier, lost)
         # Small steps add up, as they do for tasks.
         self._untold = min(self._untold + lost, self._furthest - now)
         if self._untold > clocks.FAR_BACK:

@@ -72,3 +72,5 @@ class Presence(Struct, frozen=True):
     """Where the clock stood before it was set back, until it is there again."""
     restored_from: datetime | None = None
     """When the copy was made that it was restored from, until the clock has got there."""
+    steps_back: tuple[timedelta, ...] = ()
+    """Those that have taken the clock from `furthest`, oldest first."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -50,6 +51,17 @@ class Correction(NamedTuple):
     """The wrong clock never read less than this."""
 
 
+class Jump(NamedTuple):
+    """The clock has moved ahead, in a way that a task which is further than `start` must know."""
+
+    start: datetime
+    end: datetime
+    furthest: datetime | None
+    """Where it stood before it was set back."""
+    puts_right: bool = False
+    """Whether it undoes a setting back."""
+
+
 def gap_between(before: Reading, after: Reading, expected_seconds: float) -> Gap | None:
     """Explain more time having passed between two readings than the loop expected."""
     awake = after.awake - before.awake
@@ -65,6 +77,12 @@ def gap_between(before: Reading, after: Reading, expected_seconds: float) -> Gap
     return None
 
 
+def may_be_a_jump(gap: Gap, furthest: datetime | None) -> bool:
+    """An absence counts only while the clock is behind, so that a usual start costs nothing."""
+    is_behind = gap.start and furthest and gap.start < furthest
+    return gap.cause in _JUMPS or (gap.cause in _ABSENCES and bool(is_behind))
+
+
 def set_back_by(before: Reading, after: Reading) -> timedelta | None:
     lost = timedelta(seconds=after.awake - before.awake) - (after.wall - before.wall)
     return lost if lost > timedelta(seconds=_JUMP_SECONDS) else None
@@ -73,6 +91,15 @@ def set_back_by(before: Reading, after: Reading) -> timedelta | None:
 def cancel_out(ahead: timedelta, back: timedelta) -> bool:
     """Whether the two steps leave the clock within minutes of where it would have been."""
     return abs(ahead - back) <= min(_MINUTES, back / 2)
+
+
+def steps_left(steps_back: Sequence[timedelta], ahead: timedelta) -> tuple[timedelta, ...] | None:
+    """If a step ahead undoes the latest few of the steps back, those that it leaves."""
+    behind = [sum(steps_back[place:], timedelta()) for place in range(len(steps_back))]
+    nearest = min(behind, key=lambda length: abs(length - ahead), default=None)
+    if nearest is None or not cancel_out(ahead, nearest):
+        return None
+    return tuple(steps_back[: behind.index(nearest)])
 
 
 def correction(
@@ -111,7 +138,11 @@ def is_in_a_new_zone(record: TaskRecord, zone: ZoneInfo) -> bool:
 def rewind(draft: Draft, history: Sequence[Run]) -> None:
     """Count from now, although the task has been further. What is over stays over."""
     _plan_pauses_again(draft)
-    now, progress = draft.at.now, draft.progress
+    now, pause = draft.at.now, draft.progress.last_pause
+    # From further back than this, a wrong date would have the pause silence the task.
+    if pause and pause[0] - FAR_BACK <= now < pause[1]:
+        _pause_again(draft, pause)
+    progress = draft.progress
     over = _one_off_times_passed(draft) - {run.due for run in draft.record.waiting}
     settled = progress.rewind.settled if progress.rewind else None
     _spend(draft, history, over, settled=max(settled or now, progress.position))
@@ -129,12 +160,13 @@ def correct(draft: Draft, history: Sequence[Run], correction: Correction) -> boo
     _plan_pauses_again(draft)
     pause = draft.progress.last_pause
     if pause and (draft.progress.paused_since or pause[1] > max(now, correction.since)):
-        draft.note(paused_since=pause[0], paused_until=pause[1], last_pause=None)
+        _pause_again(draft, pause)
     _make_due_again(draft, history, correction)
     for run in draft.record.waiting if draft.progress.paused_since else ():
         if not run.is_exempt:
             draft.pass_over(run, RunState.SKIPPED, Say.PAUSED())
-    ran_early = any(run.started and run.is_early(now) for run in history)
+    reached = max(now, draft.progress.position)
+    ran_early = any(run.started and run.is_early(reached) for run in history)
     first = draft.progress.next_due and draft.schedule.following(draft.progress.position)
     # A task that went on running by the wrong clock has nothing to make up for.
     if ran_early and not draft.task.is_one_off and first and first <= now:
@@ -142,6 +174,32 @@ def correct(draft: Draft, history: Sequence[Run], correction: Correction) -> boo
         draft.add_unstarted(first, now, RunState.MISSED, cause)
         draft.move_to(now)
     return ran_early
+
+
+def is_ahead_of(record: TaskRecord, jump: Jump) -> bool:
+    """Whether the task had got further than the clock before the jump."""
+    position, rewind = record.progress.position, record.progress.rewind
+    if record.task is None or jump.puts_right:
+        return bool(record.task and rewind and rewind.settled)
+    # A command may have moved it while Runbell was off, by the clock before or after the jump.
+    is_near_start = position - jump.start < min(jump.end - position, FAR_BACK)
+    return jump.start < position and (is_near_start or position <= (jump.furthest or jump.start))
+
+
+def follow_jump(draft: Draft, jump: Jump) -> None:
+    """What was on record stays so, whether the clock has been put right or proves to be ahead."""
+    if not is_ahead_of(draft.record, jump):
+        return
+    now, position, rewind = draft.at.now, draft.progress.position, draft.progress.rewind
+    if not (jump.puts_right and rewind and (settled := rewind.settled)):
+        draft.note(reached=position)
+    # The clock may still be a little behind, as it was before, and is then waited for.
+    elif settled <= now or settled - now <= FAR_BACK < settled - jump.start:
+        _restore_stamps(draft, rewind, until=now + FAR_BACK)
+        draft.note(rewind=replace(rewind, settled=None))
+        draft.move_to(max(position, settled))
+    elif jump.end - jump.start > FAR_BACK:
+        draft.move_to(max(position, now))
 
 
 def give_way_to(draft: Draft, due: datetime) -> None:
@@ -186,8 +244,6 @@ def confirm_date(draft: Draft) -> int:
 def follow_clock(draft: Draft) -> None:
     """Bring `next_due` in line with a clock that has come back, or a zone that has changed."""
     now, progress = draft.at.now, draft.progress
-    if draft.at.gaps and draft.at.gaps[-1].cause in _JUMPS:
-        _note_position_before_jump(draft)
     if progress.rewind:
         _leave_rewind(draft, progress.rewind)
     if is_in_a_new_zone(draft.record, draft.at.zone) and not progress.paused_since:
@@ -197,13 +253,8 @@ def follow_clock(draft: Draft) -> None:
         draft.move_to(position if overdue else max(position, now))
 
 
-def _note_position_before_jump(draft: Draft) -> None:
-    """If the jump proves wrong, what was on record before it must not be withdrawn."""
-    gap, position = draft.at.gaps[-1], draft.original.progress.position
-    if gap.start and gap.start < position:
-        is_from_before = position - gap.start < min(gap.end - position, FAR_BACK)
-        if is_from_before and (draft.progress.changed_at or position) < gap.end:
-            draft.note(reached=position)
+def _pause_again(draft: Draft, pause: Span) -> None:
+    draft.note(paused_since=pause[0], paused_until=pause[1], last_pause=None)
 
 
 def _plan_pauses_again(draft: Draft) -> None:
@@ -223,17 +274,18 @@ def _leave_rewind(draft: Draft, rewind: Rewind) -> None:
     if position >= max([*ends, *rewind.stamps.values()]):
         draft.note(rewind=None)
         return
-    for name, stamp in rewind.stamps.items():
-        if (getattr(draft.progress, name) or stamp) < stamp <= at.now:
-            draft.note(**{name: stamp})
+    _restore_stamps(draft, rewind, until=at.now)
     if rewind.settled and at.now >= rewind.settled:
-        # Time may really have passed, unless the clock has just been put right, or by years.
-        is_put_right = any(
-            g.cause is Cause.WRONG_CLOCK and g.end >= rewind.settled for g in at.gaps
-        )
-        if is_put_right or rewind.settled - position > A_YEAR:
+        # Time may really have passed, but not years of it.
+        if rewind.settled - position > A_YEAR:
             draft.move_to(max(position, rewind.settled))
         draft.note(rewind=replace(rewind, settled=None))
+
+
+def _restore_stamps(draft: Draft, rewind: Rewind, until: datetime) -> None:
+    for name, stamp in rewind.stamps.items():
+        if (getattr(draft.progress, name) or stamp) < stamp <= until:
+            draft.note(**{name: stamp})
 
 
 def _make_due_again(draft: Draft, history: Sequence[Run], correction: Correction) -> None:
@@ -250,8 +302,10 @@ def _make_due_again(draft: Draft, history: Sequence[Run], correction: Correction
     waiting = [run for run in draft.record.waiting if run.due not in overridden]
     # Times that had really passed may have given way to a catch-up whose own time had not.
     misses_were_wrong = is_one_off or any(run.is_early(now) for run in waiting)
+    overtaken = None if is_one_off else _overtaken_catch_up(history, since, now)
     for run in passed_over:
-        is_a_wrong_miss = misses_were_wrong and _was_too_late(run) and run.due > since
+        is_after = run.due > since or run is overtaken
+        is_a_wrong_miss = misses_were_wrong and _was_too_late(run) and is_after
         if (run.last_due or run.due) > passed or is_a_wrong_miss:
             position = min(position, run.due - MICROSECOND)
     withdrawn = [run for run in (*passed_over, *waiting) if run.due > position]
@@ -272,6 +326,13 @@ def _make_due_again(draft: Draft, history: Sequence[Run], correction: Correction
     earlier = draft.progress.rewind
     _spend(draft, history, over, settled=earlier.settled if earlier else None, after=position)
     draft.move_to(position)
+
+
+def _overtaken_catch_up(history: Sequence[Run], since: datetime, now: datetime) -> Run | None:
+    """The latest due time before the jump, if it was then waiting to catch up."""
+    before = (run for run in history if run.is_first_scheduled and run.count and run.due <= since)
+    last = max(before, key=attrgetter("due"), default=None)
+    return last if last and last.why_late and last.due <= now else None
 
 
 def _override_again(

@@ -381,9 +381,10 @@ def _pass_over_moves(draft: Draft, until: datetime, state: RunState, reason: Tex
 def _end_pause(draft: Draft, end: datetime) -> None:
     clocks.follow_clock(draft)
     _write_off_pause(draft, end)
-    draft.note(
-        paused_since=None, paused_until=None, last_pause=None, healthy_at=end, told_stale=None
-    )
+    # A pause that a wrong clock brought back ends again, after later successes.
+    healthy_at = max(end, draft.progress.healthy_at or end)
+    draft.note(paused_since=None, paused_until=None, last_pause=None)
+    draft.note(healthy_at=healthy_at, told_stale=None)
     draft.move_to(draft.progress.position)
 
 
