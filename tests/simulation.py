@@ -2,10 +2,13 @@
 
 from datetime import timedelta
 
+from msgspec.structs import replace
+
 from runbell import Command, RunState, Scheduler, Task
 from runbell.engine.advance_checks import AdvanceChecks
 from runbell.engine.polling import LOOK_EVERY, EventPolling
 from runbell.model.changed_rows import ChangedRows
+from runbell.model.downtime import Cause
 from runbell.model.run import Kept, Outcome
 from runbell.service.deployment import open_deployment
 from runbell.service.editing import TaskWriter
@@ -115,6 +118,11 @@ class Simulation(Driver):
 
     def tell_unstored(self, notice):
         self.unstored.append(notice)
+
+
+def restore_from_backup(sim, made):
+    store = sim.deployment.store
+    store.commit([], presence=replace(store.presence(), seen=made, absence=Cause.RESTORED))
 
 
 class Team:

@@ -5,6 +5,7 @@ PROMISE_MINUTES says for how long it is to try fresh seeds on each.
 """
 
 import faulthandler
+import math
 import os
 import secrets
 import shutil
@@ -14,6 +15,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import Phase, seed, settings
@@ -37,6 +39,8 @@ from runbell import (
     InputError,
     MainsPower,
     Missed,
+    On,
+    OnMount,
     OnStart,
     Overlap,
     Recur,
@@ -47,10 +51,13 @@ from runbell import (
     Task,
     Watch,
 )
+from runbell.engine.computer_events import ComputerEvents
 from runbell.model.calendars.calendar import Calendar
 from runbell.model.record import Saving
 from runbell.model.run import FAILURE_STATES, Outcome
 from runbell.model.triggers import At, Frame
+from runbell.system import drives
+from runbell.system.computer.listening import News
 from tests.simulation import CHANGED, FAILURE, JOB, SUCCESS, Simulation
 from tests.support import VirtualClock, seconds
 
@@ -59,6 +66,7 @@ SPELLS = st.sampled_from([40, 17, 3, 0, 130])
 MIDDLE = ["follower", "other follower"]
 CHAIN = {"follower": ["a"], "other follower": ["a"], "join": MIDDLE, "join of all": MIDDLE}
 LOCKED = ["other follower", "join", "after the advert", "advert", "tea", "inbox", "on start"]
+LOCKED += ["on wake", "on mount"]
 PAUSABLE = st.sampled_from(["a", "advert", "tea", "other follower"])
 SHOWN = Outcome(RunState.SUCCEEDED, reminder="Tea")
 NEVER_MET = HostAnswers("localhost:1")
@@ -93,6 +101,18 @@ POLICIES = st.fixed_dictionaries(
         "needs": st.just([MainsPower()]),
     },
 )
+
+# A long run shows little unless chance has brought these about.
+COMBINATIONS = {
+    "a moved run in a blackout",
+    "a backfill through a join",
+    "a lock held across sleep",
+    "an undo in a pause",
+    "a snooze that ends",
+    "a sync of a one-off that has run",
+    "a run on waking",
+    "a run on a mount",
+}
 
 # The minutes of each hour that a calendar leaves out, around the changes of the clocks.
 BREAKS = st.sampled_from([((51, 53), (5, 20)), ((52, 59),), ((0, 1), (50, 51), (30, 45))])
@@ -160,6 +180,22 @@ class Machine(Simulation):
             # Heartbeats go by Redis's own clock, so here the dead are known without them.
             self.deployment.membership.dead_among = life.dead.intersection
 
+    def start(self):
+        self.awaited, self.next_look = {}, None
+        self.events = ComputerEvents(self.writer, lambda: self._watcher.circumstances(), lambda: 0)
+        super().start()
+
+    def watch(self, watches):
+        self.awaited = {each: ids for each, ids in watches.items() if not isinstance(each, Watch)}
+        super().watch({each: ids for each, ids in watches.items() if isinstance(each, Watch)})
+
+    def before_turn(self):
+        super().before_turn()
+        self.next_look = self.events.look(self.awaited, News([], of_mounts=True))
+
+    def after_turn(self):
+        return min(super().after_turn(), self.next_look or math.inf)
+
     def execute(self, job):
         self.life.check_start(job)
         super().execute(job)
@@ -171,8 +207,14 @@ class Machine(Simulation):
 
 
 class Life(RuleBasedStateMachine):
-    def __init__(self, redis_url=None):
+    def __init__(self, redis_url=None, totals=None):
+        """`totals` counts lives, steps, starts, and the lives that meet each combination."""
         super().__init__()
+        self.totals, self.met = Counter() if totals is None else totals, set()
+        self.declared = {}
+        self.mounts, self.sleeps, self.drive = 0, 0, ""
+        self.fake_drive = patch.object(drives, "mounting", lambda path: self.drive)
+        self.fake_drive.start()
         self.store = redis_url and f"{redis_url}-{secrets.token_hex(4)}"
         self.folder = tempfile.TemporaryDirectory()
         self.machines = []
@@ -229,6 +271,8 @@ class Life(RuleBasedStateMachine):
         self.sim.start()
 
     def teardown(self):
+        self.totals.update(self.met, lives=1, starts=len(self.started))
+        self.fake_drive.stop()
         for machine in self.machines:
             machine.crash()
             machine.deployment.store.close()
@@ -251,13 +295,25 @@ class Life(RuleBasedStateMachine):
         has_breaks &= not any(isinstance(t, At) and self.is_break(t.when) for t in when)
         task = Task(name, when, JOB, except_=["breaks"] * has_breaks, **policies)
         self.sim.takes[name], self.sim.outcomes[name] = takes, outcome
-        if name in self.ledgers:
-            self.ledgers[name].exact &= self.ledgers[name].reached <= now
-            self.scheduler.replace(task)
-            self.forget_overrides_of_times_that_are_gone(name)
+        is_new = name not in self.ledgers
+        ledger = self.ledgers.setdefault(name, Ledger(now))
+        ledger.exact &= ledger.reached <= now
+        if name == "b":
+            self.declared[name] = task
+            self.scheduler.sync(*self.declared.values())
         else:
-            self.ledgers[name] = Ledger(now)
-            self.scheduler.add(task)
+            (self.scheduler.add if is_new else self.scheduler.replace)(task)
+        self.forget_overrides_of_times_that_are_gone(name)
+
+    @rule(then=SPELLS)
+    def sync_as_a_program_does_at_each_start(self, then):
+        """Its one-off is "in five seconds", which is another time whenever the code runs."""
+        if any(run.task == "declared once" for run in self.started):
+            self.met.add("a sync of a one-off that has run")
+        once = Task("declared once", At(self.clock.now() + seconds(5)), JOB)
+        self.scheduler.sync(once, group="one-offs")
+        self.scheduler.sync(*self.declared.values())
+        self.work(then)
 
     def forget_overrides_of_times_that_are_gone(self, name):
         record, overrides = self.scheduler.task(name), self.ledgers[name].overrides
@@ -302,6 +358,13 @@ class Life(RuleBasedStateMachine):
                 overrides[moved.due] = moved.to
         if then is not None:
             self.work(then)
+
+    @rule(name=NAMES, then=SPELLS)
+    def move_a_time_and_then_exclude_it(self, name, then):
+        self.change_one_time(name, 0, "move", to=5, then=None)
+        minute = min(self.clock.now().astimezone(self.first_zone).minute, 57)
+        self.change_the_calendar(((minute, minute + 2),))
+        self.work(6 + then)
 
     @rule(
         name=PAUSABLE,
@@ -415,6 +478,25 @@ class Life(RuleBasedStateMachine):
             (inbox / name).write_text(name)
         self.work(then)
 
+    @rule(event=st.sampled_from(["wake", "mount"]), then=SPELLS)
+    def wake_or_plug_in_a_drive(self, event, then):
+        name = f"on {event}"
+        if name not in (record.name for record in self.scheduler.tasks()):
+            trigger = On("wake") if event == "wake" else OnMount(Path(self.folder.name, "drive"))
+            self.sim.add(name, trigger, takes=5, locks=["disk"], except_=["breaks"])
+        if not self.sim.loop:
+            self.sim.start()
+        self.drive = ""
+        self.work(6)
+        before = sum(run.count for run in self.scheduler.runs(name) if run.attempt == 1)
+        if event == "wake":
+            self.be_away(1, "sleep", then=None)
+        else:
+            self.mounts += 1
+            self.drive = f"mounting {self.mounts}"
+        self.work(6 + then)
+        assert sum(run.count for run in self.scheduler.runs(name) if run.attempt == 1) == before + 1
+
     @rule(length=SPELLS, run_now=st.booleans())
     def work(self, length, run_now=False):
         if not any(machine.loop for machine in self.machines):
@@ -459,6 +541,10 @@ class Life(RuleBasedStateMachine):
     )
     def be_away(self, minutes, how, then):
         getattr(self.clock, how)(minutes=minutes)
+        if how == "sleep":
+            self.sleeps += 1
+            if set(self.going()) & set(LOCKED):
+                self.met.add("a lock held across sleep")
         if then is not None:
             self.work(then)
 
@@ -556,6 +642,7 @@ class Life(RuleBasedStateMachine):
     def restart(self, then, boots=False):
         self.sim.quit()
         self.clock.boots += boots
+        self.scheduler.sync(*self.declared.values())
         self.sim.start()
         self.work(then)
 
@@ -583,9 +670,19 @@ class Life(RuleBasedStateMachine):
         starts = Counter((run.task, run.due, run.attempt) for run in runs)
         # A step that the user runs again is followed again.
         again = Counter(run.due for run in self.started if run.is_again)
+        # So is a Run now, which on a virtual clock can be at the very instant of another run.
+        roots = {
+            (run.due, run.origin == "request" and run.number)
+            for run in self.started
+            if run.task == "a" and not run.first_origin and run.attempt == 1
+        }
+        again += Counter(due for due, _ in roots) - Counter({due for due, _ in roots})
         for (name, due, _), count in starts.items():
-            assert count <= 1 + again[due] * name.startswith("join")
+            assert count <= 1 + again[due] * name.startswith("join"), (name, due)
         assert all(run.started >= run.time for run in runs if run.origin == "schedule")
+
+    def going(self):
+        return [each.task.name for machine in self.machines for each in machine._jobs]
 
     def check_start(self, job):
         """Nothing starts in excluded time or a pause, beside a lock's holder, or against a skip."""
@@ -595,8 +692,9 @@ class Life(RuleBasedStateMachine):
         if run.origin not in ("request", "undo", "backfill"):
             assert not self.pauses.holds(run.task, now)
         if run.task in LOCKED:
-            going = [each.task.name for machine in self.machines for each in machine._jobs]
-            assert not set(going) & set(LOCKED)
+            assert not set(self.going()) & set(LOCKED)
+        if run.undoes and self.pauses.holds(run.task, now):
+            self.met.add("an undo in a pause")
         overrides = self.ledgers[run.task].overrides if run.task in self.ledgers else {}
         if run.origin == "schedule" and run.due in overrides:
             assert overrides[run.due] == run.moved_to is not None
@@ -611,6 +709,28 @@ class Life(RuleBasedStateMachine):
             assert reminder.snoozed_until in (end, None)
             assert len([at for at in back if at >= end]) >= (reminder.snoozed_until is None)
             assert reminder.snoozed_until or reminder.changed_at >= end
+            if not reminder.snoozed_until:
+                self.met.add("a snooze that ends")
+
+    @invariant()
+    def an_event_or_a_declared_one_off_runs_at_most_once(self):
+        starts = Counter(run.task for run in self.started if run.attempt == 1)
+        assert starts["on wake"] <= self.sleeps
+        assert starts["on mount"] <= self.mounts
+        assert starts["declared once"] <= 1
+
+    @invariant()
+    def count_the_step_and_what_it_has_met(self):
+        self.totals["steps"] += 1
+        backfilled = {run.due for run in self.started if run.origin == "backfill"}
+        for run in self.started:
+            if run.task == "join of all" and run.due in backfilled:
+                self.met.add("a backfill through a join")
+            elif run.task in ("on wake", "on mount"):
+                self.met.add("a run on waking" if run.task == "on wake" else "a run on a mount")
+        for record in map(self.scheduler.task, self.ledgers):
+            if any(run.moved_to and run.is_in_blackout for run in record.waiting):
+                self.met.add("a moved run in a blackout")
 
     @invariant()
     def each_file_runs_at_most_once(self):
@@ -705,12 +825,12 @@ def test_the_promise_holds_with_everything_on(request, store, lives):
     # pytest would take so long a test for a deadlock.
     faulthandler.cancel_dump_traceback_later()
     long = settings(short, max_examples=5, stateful_step_count=40)
-    end, rounds = time.monotonic() + 60 * MINUTES, 0
+    end, totals = time.monotonic() + 60 * MINUTES, Counter()
     while time.monotonic() < end:
-        fresh = seed(secrets.randbits(32))(lambda: Life(url))
+        fresh = seed(secrets.randbits(32))(lambda: Life(url, totals))
         run_state_machine_as_test(fresh, settings=long)
-        rounds += 1
-    print(f"{rounds * long.max_examples} lives on {store}")
+    for name in ("lives", "steps", "starts", *sorted(COMBINATIONS)):
+        print(f"{store}, {name}: {totals[name]}")
 
 
 @pytest.mark.parametrize("store", ["sqlite", "redis"])
@@ -730,12 +850,22 @@ def test_the_promise_holds_in_a_life_that_meets_each_feature(request, store):
         lambda: life.end("crash"),
         lambda: life.be_away(minutes=1, how="sleep", then=40),
         lambda: life.run_again("follower", then=17),
+        lambda: life.sync_as_a_program_does_at_each_start(then=17),
+        lambda: life.sync_as_a_program_does_at_each_start(then=17),
+        lambda: life.wake_or_plug_in_a_drive("mount", then=0),
+        lambda: life.wake_or_plug_in_a_drive("wake", then=0),
+        lambda: life.move_a_time_and_then_exclude_it("a", then=0),
+        lambda: life.manage_the_advert("run_now", then=3),
+        lambda: life.be_away(minutes=0.1, how="sleep", then=17),
+        lambda: life.pause_or_resume("advert", length=100, then=0),
+        lambda: life.be_away(minutes=1, how="sleep", then=17),
     ]
     try:
         for step in steps:
             step()
             for each in life.invariants:
                 each.function(life)
+        assert life.met == COMBINATIONS
     finally:
         life.teardown()
 

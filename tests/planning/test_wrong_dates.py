@@ -3,12 +3,10 @@
 from datetime import timedelta
 
 import pytest
-from msgspec.structs import replace
 
 from runbell import After, At, Cron, Every, MainsPower, Task
-from runbell.model.downtime import Cause
 from runbell.model.record import Saving
-from tests.simulation import FAILURE, JOB
+from tests.simulation import FAILURE, JOB, restore_from_backup
 from tests.support import seconds, utc
 
 SOON = utc("2027-01-04T00:01")
@@ -60,6 +58,30 @@ def test_what_is_over_stays_over_when_its_time_is_lived_through_again(over):
     over.clock.sleep(hours=3, minutes=58)
     over.run_for(minutes=3)
     assert over.started == []
+
+
+def test_what_was_ended_by_hand_stays_over_when_the_clock_proves_to_have_been_ahead(sim):
+    sim.add("skipped", At(SOON))
+    sim.scheduler.pause("skipped")
+    sim.start()
+    sim.clock.jump(minutes=9)
+    sim.run_for(seconds=1)
+    sim.scheduler.resume("skipped")
+    sim.scheduler.save([Saving(Task("imported", At(SOON), JOB), restored=True)])
+    sim.run_for(seconds=1)
+    sim.clock.jump(minutes=-9)
+    sim.run_for(minutes=2)
+    assert (sim.started, sim.history("skipped")) == ([], ["00:01:00 skipped"])
+
+
+def test_a_one_off_that_a_jump_took_past_its_pause_can_still_be_resumed(sim):
+    sim.add("job", At(SOON))
+    sim.scheduler.pause("job", until=LATER)
+    sim.start()
+    be_wrong(sim, days=1)
+    sim.scheduler.resume("job")
+    sim.run_for(minutes=1)
+    assert sim.starts() == ["00:01:00"]
 
 
 @BEHIND
@@ -120,11 +142,6 @@ def test_a_clock_that_is_briefly_back_within_a_pause_changes_nothing(sim):
     be_wrong(sim, hours=-4)
     assert (sim.scheduler.runs(), sim.scheduler.task("job").state) == (history, "active")
     assert sim.told() == ["The clock was set back by 4 h"]
-
-
-def restore_from_backup(sim, made):
-    store = sim.deployment.store
-    store.commit([], presence=replace(store.presence(), seen=made, absence=Cause.RESTORED))
 
 
 @pytest.mark.parametrize("when", [At(SOON), Cron("* * * * *")])

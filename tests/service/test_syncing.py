@@ -22,6 +22,7 @@ from runbell import (
 from runbell.transfer.exporting import export
 from runbell.transfer.formats.detection import ExportFormat
 from runbell.transfer.importing import Text, read_import
+from tests.simulation import restore_from_backup
 from tests.support import VirtualClock, ended, run_in_state, utc
 
 HOUR = timedelta(hours=1)
@@ -181,6 +182,36 @@ def test_a_finished_one_off_never_runs_again(deploy, finished, clock, when, is_d
     record = deploy(task("once", At(when), "changed")).task("once")
     assert (record.state, record.task.action.text) == (TaskState.DONE, "changed")
     assert [run.state for run in finished.runs("once")] == [RunState.SUCCEEDED]
+
+
+def has_run_and_the_clock_is_set_back(sim):
+    sim.run_for(minutes=2)
+    sim.clock.jump(hours=-4)
+
+
+def has_run_at_an_earlier_time(sim):
+    sim.scheduler.move("once", utc("2027-01-04T00:00:10"))
+    sim.run_for(seconds=20)
+
+
+def may_have_run_before_a_restore(sim):
+    sim.crash()
+    restore_from_backup(sim, sim.clock.now())
+    sim.clock.tick(HOUR)
+    sim.start()
+
+
+@pytest.mark.parametrize(
+    "story",
+    [has_run_and_the_clock_is_set_back, has_run_at_an_earlier_time, may_have_run_before_a_restore],
+)
+def test_a_one_off_that_is_over_in_an_unusual_way_gets_no_new_time(sim, story):
+    sim.scheduler.sync(task("once", At(utc("2027-01-04T00:01"))))
+    sim.start()
+    story(sim)
+    sim.run_for(seconds=1)
+    sim.scheduler.sync(task("once", At(NOON)))
+    assert sim.scheduler.task("once").next_due is None
 
 
 def test_a_new_time_that_will_not_be_used_is_told_of(deploy, finished, caplog):

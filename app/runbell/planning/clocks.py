@@ -296,9 +296,15 @@ def _make_due_again(draft: Draft, history: Sequence[Run], correction: Correction
     passed = max(now, since) if since - now <= FAR_BACK else now
     position = min(draft.progress.position, passed)
     overridden = {override.due for override in draft.progress.overrides}
-    # In doubt, a one-off comes again only if nothing but the clock has kept it from running.
-    can_come = _can_come_again if correction.is_certain or not is_one_off else _was_too_late
-    passed_over = [run for run in history if can_come(run) and run.due not in overridden]
+    passed_over = [run for run in history if _can_come_again(run) and run.due not in overridden]
+    if is_one_off:
+        # One that was skipped stays over, unless the pause that skipped it is still to do so.
+        passed_over = [
+            run
+            for run in passed_over
+            if _was_too_late(run)
+            or (correction.is_certain and draft.progress.is_paused_at(run.due))
+        ]
     waiting = [run for run in draft.record.waiting if run.due not in overridden]
     # Times that had really passed may have given way to a catch-up whose own time had not.
     misses_were_wrong = is_one_off or any(run.is_early(now) for run in waiting)
@@ -310,12 +316,8 @@ def _make_due_again(draft: Draft, history: Sequence[Run], correction: Correction
             position = min(position, run.due - MICROSECOND)
     withdrawn = [run for run in (*passed_over, *waiting) if run.due > position]
     withdrawn += _override_again(draft, history, passed, since)
-    over = {
-        due
-        for due in _one_off_times_passed(draft)
-        if not any(_stands_for(run, due) for run in withdrawn)
-        and (due <= since or not correction.is_certain)
-    }
+    times = _one_off_times_passed(draft)
+    over = {due for due in times if not any(_stands_for(run, due) for run in withdrawn)}
     for run in withdrawn:
         if not run.is_open:
             reason = Say.WITHDRAWN(count=run.count, was=run.state.words)

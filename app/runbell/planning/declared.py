@@ -8,7 +8,7 @@ from runbell.model.errors import DuplicateNameError
 from runbell.model.log import LogEntry
 from runbell.model.message import Say
 from runbell.model.notice import Notice
-from runbell.model.record import TaskRecord
+from runbell.model.record import Progress, TaskRecord
 from runbell.model.run import Origin, Run
 from runbell.model.task import Task
 from runbell.model.triggers import At, Frame, Recur, Repeating
@@ -44,11 +44,12 @@ def without_repeating(
     old = record.task
     if not (old and old.is_one_off and task.is_one_off) or set(old.triggers) & set(task.triggers):
         return task
-    if any(isinstance(at, At) and at.when > record.progress.position for at in old.triggers):
+    if _has_a_time_to_come(old, record.progress):
         return task
     runs = history()
     has_run = any(
-        run.started and (run.origin is not Origin.REQUEST or run.replaces) for run in runs
+        (run.started or run.may_have_started) and (run.origin is not Origin.REQUEST or run.replaces)
+        for run in runs
     )
     # What has been pruned may have been the run.
     is_unknown = len({run.number for run in runs}) < record.run_count
@@ -63,6 +64,14 @@ def tell_of_unused_time(draft: Draft, task: Task, undismissed: Sequence[Notice])
     title = Say.TASK_HAS_RUN_ALREADY(task=task.name)
     if (time := min(times, default=None)) and all(each.heading != title for each in undismissed):
         draft.tell(Say.TASK_HAS_RUN_ALREADY, Say.NEW_TIME_UNUSED(time=time))
+
+
+def _has_a_time_to_come(task: Task, progress: Progress) -> bool:
+    """One beyond its position is over if it was moved earlier, or the clock has been set back."""
+    over = {override.due for override in progress.overrides if override.is_recorded}
+    over.update(progress.rewind.started if progress.rewind else ())
+    times = {trigger.when for trigger in task.triggers if isinstance(trigger, At)}
+    return any(time > progress.position for time in times - over)
 
 
 def _was_imported_as_done(task: Task, record: TaskRecord, log: Sequence[LogEntry]) -> bool:
