@@ -1,6 +1,5 @@
 """Check a home and its store, and say how to mend what is wrong."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from datetime import timedelta
@@ -29,7 +28,7 @@ from runbell.store.first_format import CMD, SH, has_new_rules
 from runbell.store.redis.address import Address
 from runbell.system import native
 from runbell.system.home import Home
-from runbell.system.settings import MEGABYTE, load_settings, variable_for
+from runbell.system.settings import MEGABYTE, load_settings, overriding_variable
 from runbell.transfer.takeover import doubled_tasks
 
 if TYPE_CHECKING:
@@ -134,7 +133,7 @@ def _own_ping(scheduler: Scheduler) -> Iterator[Finding]:
     names = names_in([address])
     for name in (name for name in names if name not in vault.names()):
         yield Finding(Verdict.PROBLEM, f"The scheduler cannot ping. {vault.why_missing(name)}")
-    if address and not names and not os.environ.get(variable_for("ping")):
+    if address and not names and not overriding_variable("ping"):
         message = f"The ping's address is in {scheduler.home.settings} as plain text."
         yield Finding(Verdict.NOTE, f'{message} Make it a secret with "runbell ping set".')
 

@@ -49,7 +49,7 @@ def print_pipeline(pipeline: Pipeline, view: View) -> None:
         run, notes = step.run, [step.reason]
         if run and run.attempt > 1:
             notes.insert(0, f"Attempt {run.attempt}.")
-        if run and chosen and not run.due <= chosen.due <= (run.last_due or run.due):
+        if run and chosen and not run.spans(chosen.due):
             notes.insert(0, f"Due {describe_time(run.due, view.zone)}.")
         state = run.state.words if run else _ABSENCES[step.absence]
         title = f"{branch}{step.name}{_condition(step)}"

@@ -293,6 +293,10 @@ class Run(Struct, frozen=True, omit_defaults=True, gc=False, forbid_unknown_fiel
     def late_because(self) -> str | None:
         return worded(self.why_late) if self.why_late else None
 
+    def spans(self, due: datetime) -> bool:
+        """Whether that is its due time, or lies among the many that it stands for."""
+        return self.due <= due <= (self.last_due or self.due)
+
     @property
     def is_open(self) -> bool:
         return self.state in OPEN_STATES

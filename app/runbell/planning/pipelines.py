@@ -154,7 +154,7 @@ def _keys(ids: Iterable[str]) -> dict[int, int]:
 
 
 def _stands_for(run: Run, due: datetime) -> bool:
-    return run.count > 0 and not run.undoes and run.due <= due <= (run.last_due or run.due)
+    return run.count > 0 and not run.undoes and run.spans(due)
 
 
 class _Matching:

@@ -37,7 +37,7 @@ from runbell.store.protocol import Membership, Outputs, Store
 from runbell.system.clock import Clock
 from runbell.system.home import Home
 from runbell.system.instance_lock import InstanceLock
-from runbell.system.settings import MEGABYTE, Settings, load_settings, variable_for
+from runbell.system.settings import MEGABYTE, Settings, load_settings, overriding_variable
 
 if TYPE_CHECKING:
     from runbell.store.redis.link import Link
@@ -411,7 +411,7 @@ def refuse_password(suggested: str, value: str) -> str:
 
 
 def _warn_of_unused_store() -> None:
-    if os.environ.get(variable := variable_for("store")):
+    if variable := overriding_variable("store"):
         logger.warning(
             "Scheduler() keeps its schedule in memory, and does not use %s. For the shared "
             "schedule, use Scheduler.default() or Scheduler(store=...).",

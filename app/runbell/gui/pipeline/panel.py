@@ -103,7 +103,7 @@ class PipelinePanel(QWidget):
         """The one thing that is most worth the little room."""
         if run.awaits_lock:
             return self.tr("lock: {0}").format(run.lock)
-        if chosen and not run.due <= chosen.due <= (run.last_due or run.due):
+        if chosen and not run.spans(chosen.due):
             return self._when(run.due)
         if step.follows_earlier_attempt and run.started:
             return self.tr("earlier")

@@ -12,12 +12,13 @@ from runbell.gui import formatting
 from runbell.gui.tasks.catalog import Catalog, Entry, Group, happened
 from runbell.gui.theme import Tone, result_style, run_style, task_style
 from runbell.gui.today.happenings import Happenings, Result, Tally
+from runbell.gui.widgets.labels import short_name
 from runbell.gui.widgets.table import Cell
 from runbell.gui.wording import for_window, reason_of
 from runbell.model.downtime import Cause, Gap
 from runbell.model.message import worded
 from runbell.model.run import FAILURE_STATES, RunState
-from runbell.model.wording import counted, shortened
+from runbell.model.wording import counted
 from runbell.planning.reminders import waits_for_resume
 from runbell.system.instance_lock import Place
 
@@ -25,7 +26,6 @@ translate = QCoreApplication.translate
 
 _MOST_OF_A_KIND = 3
 _MOST_TO_COME = 5
-_LONGEST_NAME = 40
 
 
 class RunsSince(NamedTuple):
@@ -92,7 +92,7 @@ class Wording:
             told = " · ".join(
                 filter(None, (formatting.date_time(time, self._zone, self._now), remark))
             )
-            cell = Cell(_name(entry.name), "clock-outline", Tone.MUTED, told)
+            cell = Cell(short_name(entry.name), "clock-outline", Tone.MUTED, told)
             yield Line(("next", entry.id, remark), cell, Place(entry.id, None))
 
     def since(self, start: datetime, found: Happenings | str) -> Iterator[Line]:
@@ -124,7 +124,7 @@ class Wording:
         unanswered = [pair for pair in self._with_reminders if not pair[1].snoozed_until]
         for entry, reminder in unanswered[:_MOST_OF_A_KIND]:
             text = reminder.text if reminder.text_beside(entry.name) else ""
-            cell = Cell(_name(entry.name), "bell-ring-outline", Tone.ACCENT, text)
+            cell = Cell(short_name(entry.name), "bell-ring-outline", Tone.ACCENT, text)
             yield Line(("reminder", entry.id), cell, Place(entry.id, reminder.run_number))
         if rest := unanswered[_MOST_OF_A_KIND:]:
             told = counted(len(rest), "more reminder")
@@ -150,19 +150,19 @@ class Wording:
             why = translate("Today", "No success since {0}").format(self._time(progress.healthy_at))
         else:
             why = (last and reason_of(last, self._zone)) or style.words
-        cell = Cell(_name(entry.name), "alert", Tone.BAD, for_window(why))
+        cell = Cell(short_name(entry.name), "alert", Tone.BAD, for_window(why))
         return Line(("trouble", entry.id), cell, Place(entry.id, number))
 
     def _running(self, entry: Entry) -> Line:
         run = next(run for run in entry.record.open_runs if run.started)
         style = result_style(run)
         told = translate("Today", "for {0}").format(formatting.length(self._now - happened(run)))
-        cell = Cell(_name(entry.name), style.icon, style.tone, told)
+        cell = Cell(short_name(entry.name), style.icon, style.tone, told)
         return Line(("running", entry.id), cell, Place(*run.key))
 
     def _waiting(self, entry: Entry) -> Line:
         style, why = run_style(RunState.WAITING), for_window(entry.waiting_reason or "")
-        cell = Cell(_name(entry.name), style.icon, style.tone, why)
+        cell = Cell(short_name(entry.name), style.icon, style.tone, why)
         return Line(("waiting", entry.id), cell, Place(entry.id, None))
 
     def _tally(self, result: Result, tally: Tally) -> Line:
@@ -175,7 +175,7 @@ class Wording:
             told = translate("Today", "{0} {1}, last {2}").format(title_of(result), times, when)
         if not run.started and (reason := reason_of(run, self._zone)):
             told += f" · {reason}"
-        cell = Cell(_name(run.task), style.icon, style.tone, told)
+        cell = Cell(short_name(run.task), style.icon, style.tone, told)
         return Line((result, run.task_id), cell, Place(*run.key))
 
     def _total(self, result: Result, tallies: Sequence[Tally], start: datetime) -> Line:
@@ -218,11 +218,6 @@ def _few(entries: Sequence[Entry], group: Group, line: Callable[[Entry], Line]) 
 
 def _at_least(times: str, *, is_exact: bool) -> str:
     return times if is_exact else translate("Today", "at least {0}").format(times)
-
-
-def _name(name: str) -> str:
-    """It leaves room for what is said of it."""
-    return shortened(name, _LONGEST_NAME)
 
 
 def _heading(title: str) -> Line:

@@ -160,8 +160,9 @@ class RunList(QWidget):
         if self.period.currentIndex() == len(self._days):
             return self._start
         days, zone = self._days[self.period.currentIndex()], self._clock.zone()
-        today = self._clock.now().astimezone(zone).date()
-        return None if days is None else start_of_day(today - timedelta(days=days), zone)
+        return (
+            None if days is None else start_of_day(self._clock.today() - timedelta(days=days), zone)
+        )
 
     def _prepare(self) -> Reading:
         is_narrowed = len(self._tasks.rows) < len(self._catalog.entries)
