@@ -93,6 +93,6 @@ def test_a_queue_gives_all_the_tasks_that_share_its_first_deadline():
             deadlines.pop(task_id, None)
         else:
             deadlines[task_id] = DUE.now + seconds(chance.randrange(4))
-            queue.set(task_id, deadlines[task_id], BEFORE.now + seconds(chance.randrange(4)))
+            queue.set(task_id, deadlines[task_id], chance.randrange(4))
         first = min(deadlines.values(), default=None)
         assert sorted(queue.all_first()) == sorted(k for k in deadlines if deadlines[k] == first)

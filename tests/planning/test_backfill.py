@@ -167,3 +167,27 @@ def test_a_dry_run_writes_nothing(sim):
     before = sim.scheduler.task("job")
     assert len(sim.scheduler.backfill("job", *YESTERDAY, dry_run=True)) == 3
     assert sim.scheduler.task("job") == before
+
+
+def attempts(sim, name):
+    return sorted(f"{run.due:%a %H:%M} #{run.attempt}" for run in sim.started if run.task == name)
+
+
+def test_a_follower_has_its_retries_for_each_time(sim):
+    sim.add("job", HOURLY, takes=1)
+    sim.add("next", After("job"), takes=5, outcome=FAILURE, retries=1)
+    sim.start()
+    sim.scheduler.backfill("job", *YESTERDAY)
+    sim.run_for(minutes=5)
+    assert attempts(sim, "next") == [f"Sun 0{hour}:00 #{n}" for hour in "123" for n in "12"]
+
+
+@pytest.mark.parametrize("asked", ["01:00:02", "01:00:10"], ids=["running", "waiting"])
+def test_it_does_not_cost_a_follower_the_retry_of_a_usual_time(sim, asked):
+    sim.add("job", HOURLY)
+    sim.add("next", After("job"), takes=5, outcome=FAILURE, retries=1)
+    sim.start()
+    sim.run_to(at(asked))
+    sim.scheduler.backfill("job", *YESTERDAY)
+    sim.run_for(minutes=5)
+    assert attempts(sim, "next")[:2] == ["Mon 01:00 #1", "Mon 01:00 #2"]

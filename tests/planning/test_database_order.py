@@ -1,9 +1,11 @@
 """The order of changes to one database, and Run now on a one-off change."""
 
+from datetime import timedelta
+
 import pytest
 
-from runbell import At, Cron, Every, HostAnswers, MainsPower, Remind, Sql
-from tests.simulation import FAILURE, FOR_EVER, SUCCESS
+from runbell import After, At, Cron, Every, HostAnswers, MainsPower, Remind, Sql
+from tests.simulation import CHANGED, FAILURE, FOR_EVER, SUCCESS
 from tests.support import seconds, utc
 
 TIME = utc("2027-01-04T00:10")
@@ -141,6 +143,32 @@ def test_it_does_so_for_a_change_that_waits_or_is_paused(sim, change):
     assert [run.origin for run in sim.started] == ["request", "request"]
 
 
+def hold_up_a_raise(sim, change, **fields):
+    sim.add("slow", At(TIME - seconds(1)), change, takes=100)
+    sim.add("raise", At(TIME), change, **fields)
+    sim.start()
+    sim.run_until("2027-01-04T00:10:30")
+    sim.scheduler.run_now("raise")
+
+
+@pytest.mark.parametrize("overlap", ["skip", "queue", "allow", "replace"])
+def test_it_does_so_for_a_change_that_waits_for_an_earlier_one(either, change, overlap):
+    hold_up_a_raise(either, change, overlap=overlap)
+    either.run_for(minutes=5)
+    assert either.history("raise") == ["00:10:00 skipped", "00:10:30 succeeded"]
+
+
+def test_its_retry_does_not_repeat_a_change_that_was_made_meanwhile(sim, change):
+    hold_up_a_raise(sim, change, takes=5, outcome=FAILURE, retries=1)
+    sim.add("next", After("raise"))
+    sim.run_until("2027-01-04T00:11:46")
+    sim.outcomes["raise"] = SUCCESS
+    sim.run_for(minutes=5)
+    assert sim.history("raise") == ["00:10:00 succeeded", "00:10:30 failed", "00:10:30 skipped"]
+    assert sim.history("next") == ["00:10:00 succeeded"]
+    assert not sim.scheduler.task("raise").needs_attention
+
+
 @pytest.mark.parametrize(("then", "starts"), [(SUCCESS, 2), (FAILURE, 4)])
 def test_only_a_success_does_so_also_that_of_a_retry(sim, change, then, starts):
     sim.add("raise", At(TIME), change, outcome=FAILURE, retries=1)
@@ -174,3 +202,50 @@ def test_run_now_leaves_the_times_of_any_other_task(sim, ads, change):
         sim.scheduler.run_now(record.name)
     sim.run_for(minutes=11)
     assert len(sim.started) == 4 + 5
+
+
+def price(minutes=None):
+    length = minutes and timedelta(minutes=minutes)
+    return Sql("${secret:shop}", "UPDATE goods SET price = 5 WHERE id = 1", undo_after=length)
+
+
+def changes_and_undos(sim):
+    return [f"{'undo ' * bool(run.undoes)}{run.task}" for run in sim.started]
+
+
+def once_or_hourly(minute):
+    return [At(utc(f"2027-01-04T00:{minute}")), Cron(f"{minute} * * * *")]
+
+
+@pytest.mark.parametrize("first", once_or_hourly(10), ids=["once", "hourly"])
+@pytest.mark.parametrize("second", once_or_hourly(20), ids=["once", "hourly"])
+@pytest.mark.parametrize("minutes_asleep", [0, 6])
+def test_an_undo_ends_before_a_change_that_is_due_with_it(either, first, second, minutes_asleep):
+    either.add("second", second, price(minutes=10), takes=5, outcome=CHANGED)
+    either.add("first", first, price(minutes=10), takes=5, outcome=CHANGED)
+    either.start()
+    either.run_until("2027-01-04T00:15")
+    either.clock.sleep(minutes=minutes_asleep)
+    either.run_until("2027-01-04T00:25")
+    assert changes_and_undos(either) == ["first", "undo first", "second"]
+    assert either.started[2].started == either.started[1].started + seconds(5)
+
+
+@pytest.mark.parametrize("outer", once_or_hourly(10), ids=["once", "hourly"])
+@pytest.mark.parametrize("inner", once_or_hourly(15), ids=["once", "hourly"])
+def test_of_two_changes_that_end_together_the_later_is_undone_first(sim, outer, inner):
+    sim.add("outer", outer, price(minutes=10), takes=5, outcome=CHANGED)
+    sim.add("inner", inner, price(minutes=5), takes=5, outcome=CHANGED)
+    sim.start()
+    sim.run_until("2027-01-04T00:21")
+    assert order(sim) == ["outer 10:00", "inner 15:00", "inner 20:00", "outer 20:05"]
+
+
+def test_that_order_holds_for_more_changes_than_one_turn_plans(sim):
+    names = [f"old {number}" for number in range(40)]
+    sim.add("new", At(TIME + seconds(600)), price())
+    for name in names:
+        sim.add(name, At(TIME), price(minutes=10), takes=1, outcome=CHANGED)
+    sim.start()
+    sim.run_until("2027-01-04T00:21")
+    assert changes_and_undos(sim) == [*names, *(f"undo {name}" for name in names[::-1]), "new"]

@@ -117,6 +117,7 @@ class Say(Enum):
     RUN_EARLY = "It was run early, on request, {started:on}."
     RUN_EARLY_ELSEWHERE = "It was run early."
     RUN_INSTEAD = "It was run in its place, on request, {started:on}."
+    MADE_MEANWHILE = "The run for its own time had made the change meanwhile."
     UNDO_TIME_PASSED = "The time to undo it had passed too, so neither it nor its undo ran."
     STILL_IN_FORCE = "Its last change had not been undone yet, which was due {until:when}."
     UNDO_CANCELLED = "The undo was cancelled, so the change stays."

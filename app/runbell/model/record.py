@@ -76,6 +76,8 @@ class PendingUndo(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     """Whether the change is known to have been committed."""
     is_begun: bool = False
     """Whether the undo has been given a run. If none is open, it has failed."""
+    started: datetime | None = None
+    """When the change was made."""
 
 
 class Override(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -83,9 +83,22 @@ def drop_retry(draft: Draft, replaced_by: datetime) -> None:
         is_kept_back = run.attempt > 1 and (run.awaits_condition or run.is_in_blackout)
         pending = run.hold is Hold.RETRY or is_kept_back
         must_stay = run.recovers or run.undoes or run.file or run.origin is Origin.BACKFILL
-        if pending and not (must_stay or follows_chosen_time(run)):
+        # A backfill gives a follower due times that are older than those which it has.
+        is_newer = run.origin is Origin.AFTER and run.due > replaced_by
+        if pending and not (must_stay or is_newer or follows_chosen_time(run)):
             reason = Say.RETRY_OVERTAKEN(due=replaced_by)
             draft.pass_over(run, RunState.SKIPPED, reason)
+
+
+def is_overtaken(record: TaskRecord, failed: Run) -> bool:
+    """Whether a run for a newer time is waiting, which takes the place of its retry."""
+    if failed.file or failed.origin is Origin.BACKFILL or follows_chosen_time(failed):
+        return False
+    return any(
+        (other.due if follows_chosen_time(other) else other.time) > failed.time
+        for other in record.waiting
+        if not (other.undoes or other.origin is Origin.BACKFILL)
+    )
 
 
 def release(draft: Draft) -> None:
@@ -197,7 +210,8 @@ def startable(record: TaskRecord) -> Run | None:
         # Run now waits for no condition, and so not behind a run that does.
         ready = [run for run in ready if run.origin is Origin.REQUEST] or ready
     if len(ready) > 1:
-        ready.sort(key=lambda run: run.time)
+        # Run now on a one-off change goes before the time whose place it is to take.
+        ready.sort(key=lambda run: (not run.replaces, run.time))
     run = ready[0] if ready else None
     return run if run and may_start(record, run) else None
 

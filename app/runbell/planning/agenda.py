@@ -12,7 +12,7 @@ from runbell.model.run import Origin, Run
 from runbell.model.zones import EPOCH
 from runbell.planning import admission, clocks, due_times, edits, notices, reminders, undo, waking
 from runbell.planning.admission import startable
-from runbell.planning.database_order import DatabaseOrder
+from runbell.planning.database_order import DatabaseOrder, undo_tie_break
 from runbell.planning.deadlines import DeadlineQueue, earliest
 from runbell.planning.draft import Circumstances, Draft
 from runbell.planning.locks import LockOrder
@@ -119,8 +119,11 @@ class Agenda:
             deadline = earliest((deadline, self._wanted_by[task_id]))
         runs = record.open_runs and record.foremost_runs
         if deadline:
-            oldest = min(map(_due, runs)) if runs else None
-            self._deadlines.set(task_id, deadline, oldest)
+            # Of many that are due together, the first may start before the last is planned.
+            tie_break = undo_tie_break(record, deadline) if record.progress.pending_undos else None
+            if runs and tie_break is None:
+                tie_break = min(map(_due, runs)).timestamp()
+            self._deadlines.set(task_id, deadline, tie_break)
         else:
             self._deadlines.discard(task_id)
         self._withdraw(task_id)

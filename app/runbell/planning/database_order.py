@@ -1,7 +1,7 @@
 """The order of changes to one database, across tasks.
 
 One-off changes run one at a time, in due order. So do changes of any task that have been kept
-late, and one that is on time does not overtake those.
+late, and timed undos, and a change that is on time does not overtake those.
 """
 
 from collections.abc import Iterable
@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 
 from runbell.model.locks import held_as, is_lock, read_locks
 from runbell.model.record import TaskRecord
-from runbell.model.run import CONDITION_HOLDS, Held, Hold, Run
+from runbell.model.run import CONDITION_HOLDS, Held, Hold, Origin, Run
 from runbell.model.triggers import At
-from runbell.planning.deadlines import DeadlineQueue, earliest
+from runbell.planning.deadlines import DeadlineQueue, earliest, place_at
 from runbell.planning.draft import NO_END
 
 _FRONT = datetime.min.replace(tzinfo=UTC)
@@ -32,16 +32,17 @@ class _Database:
 
     def blocker(self, task_id: int, due: datetime) -> int | None:
         is_taking = task_id in self.taking
-        first_one_off, own_place = self.one_offs.first(), self.one_offs.get(task_id)
+        first_one_off, own_place = self.one_offs.first(), self.one_offs.place(task_id)
         if own_place and first_one_off and first_one_off[1] != task_id:
             return first_one_off[1]
         # A one-off that waits behind another holds nothing up meanwhile.
         is_late = first_one_off and first_one_off[1] in self.late_one_offs
         is_in_the_way = is_taking and first_one_off and first_one_off[0] == _FRONT
-        fronts = filter(None, (self.late.first(), (is_late or is_in_the_way) and first_one_off))
-        place = own_place or self.late.get(task_id) or due
-        front = min(fronts, default=None)
-        return front[1] if front and front < (place, task_id) else None
+        queues = (self.late, self.one_offs) if is_late or is_in_the_way else (self.late,)
+        fronts = (queue.place(first[1]) for queue in queues if (first := queue.first()))
+        front = min(filter(None, fronts), default=None)
+        place = own_place or self.late.place(task_id) or place_at(task_id, due)
+        return front[2] if front and front < place else None
 
 
 class DatabaseOrder:
@@ -114,6 +115,16 @@ def blocker_among(records: Iterable[TaskRecord], run: Run) -> TaskRecord | None:
     return None if blocker is None else by_id[blocker]
 
 
+def undo_tie_break(record: TaskRecord, time: datetime) -> float | None:
+    """If the task has an undo at this time, what puts that before all else that is due then.
+
+    A change that went first would keep the passing values as the old ones, and put them back for
+    good. For the same reason, of two changes that end together the later is taken back first.
+    """
+    ending = (pending for pending in record.undos_to_come if pending.due == time)
+    return min((-(each.started or each.counts_from).timestamp() for each in ending), default=None)
+
+
 def to_hold(record: TaskRecord, run: Run) -> tuple[Held, ...]:
     """What the run must hold, now that it is cleared to start: its database, and its locks."""
     database, task = _database_to_hold(record, run), record.task
@@ -124,8 +135,7 @@ def _database_to_hold(record: TaskRecord, run: Run) -> tuple[Held, ...]:
     task = record.task
     if task is None or not (database := run.database or task.action.database):
         return ()
-    is_late = run.why_late or run.hold in CONDITION_HOLDS
-    return (Held(database),) if task.is_one_off or is_late else ()
+    return (Held(database),) if task.is_one_off or _keeps_its_place(run) else ()
 
 
 def _database_of(record: TaskRecord) -> str | None:
@@ -150,11 +160,12 @@ def _join(database: _Database, record: TaskRecord) -> None:
     if any(_database_to_hold(record, run) for run in runs if not run.started):
         database.taking.add(record.id)
     if record.task and record.task.is_one_off:
-        database.one_offs.set(record.id, _place_of_one_off(record))
+        time = _place_of_one_off(record)
+        database.one_offs.set(record.id, time, undo_tie_break(record, time))
         if late:
             database.late_one_offs.add(record.id)
     elif late and not record.is_under_way:
-        database.late.set(record.id, late)
+        database.late.set(record.id, late, undo_tie_break(record, late))
     elif late or any(map(_database_held, runs)):
         database.late.set(record.id, _FRONT)
 
@@ -163,7 +174,12 @@ def _is_late(run: Run) -> bool:
     """One that may wait for ever does not count until that is over."""
     if run.is_stranded or (run.hold is Hold.DATE and run.not_before):
         return False
-    return run.why_late is not None or run.hold in CONDITION_HOLDS
+    return _keeps_its_place(run)
+
+
+def _keeps_its_place(run: Run) -> bool:
+    """A timed undo counts as late from the start, since no change may overtake it."""
+    return run.why_late is not None or run.hold in CONDITION_HOLDS or run.origin is Origin.UNDO
 
 
 def _place_of_one_off(record: TaskRecord) -> datetime:

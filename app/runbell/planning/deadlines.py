@@ -5,7 +5,13 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 # Numbers lead, since they compare far faster than datetimes. The second breaks a tie.
-_Entry = tuple[float, float, int, datetime]
+Place = tuple[float, float, int, datetime]
+
+
+def place_at(task_id: int, deadline: datetime, tie_break: float | None = None) -> Place:
+    """Of two with one deadline, the lower `tie_break` is first. By default it is the deadline."""
+    seconds = deadline.timestamp()
+    return seconds, seconds if tie_break is None else tie_break, task_id, deadline
 
 
 def earliest(times: Iterable[datetime | None]) -> datetime | None:
@@ -18,9 +24,9 @@ def earliest(times: Iterable[datetime | None]) -> datetime | None:
 
 class DeadlineQueue:
     def __init__(self) -> None:
-        self._entries: dict[int, _Entry] = {}
+        self._entries: dict[int, Place] = {}
         # Those that are not in `_entries` are stale, and are dropped as they surface.
-        self._heap: list[_Entry] = []
+        self._heap: list[Place] = []
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -29,9 +35,8 @@ class DeadlineQueue:
         """The tasks, in no order."""
         return iter(self._entries)
 
-    def set(self, task_id: int, deadline: datetime, tie_break: datetime | None = None) -> None:
-        seconds = deadline.timestamp()
-        entry = seconds, tie_break.timestamp() if tie_break else seconds, task_id, deadline
+    def set(self, task_id: int, deadline: datetime, tie_break: float | None = None) -> None:
+        entry = place_at(task_id, deadline, tie_break)
         if self._entries.get(task_id) == entry:
             return
         self._entries[task_id] = entry
@@ -45,6 +50,9 @@ class DeadlineQueue:
     def get(self, task_id: int) -> datetime | None:
         entry = self._entries.get(task_id)
         return entry[3] if entry else None
+
+    def place(self, task_id: int) -> Place | None:
+        return self._entries.get(task_id)
 
     def first(self) -> tuple[datetime, int] | None:
         while self._heap:

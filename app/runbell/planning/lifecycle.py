@@ -11,6 +11,7 @@ from runbell.model.run import Hold, Origin, Outcome, Run, RunKey, RunState
 from runbell.model.task import Task
 from runbell.model.triggers import At
 from runbell.planning import joins, notices, since_success, undo, unusual
+from runbell.planning.admission import is_overtaken
 from runbell.planning.database_order import to_hold
 from runbell.planning.draft import Draft, ending_of
 from runbell.planning.since_success import Versions
@@ -144,12 +145,8 @@ def _try_again(draft: Draft, run: Run, outcome: Outcome) -> datetime | None:
             return None
         when = max(now, draft.at.catch_up_at or now)
     elif run.state in (RunState.FAILED, RunState.TIMED_OUT) and run.attempt <= task.retries:
-        others = () if is_backfill or run.file else draft.record.waiting
-        newer = (
-            r.time > run.time and not (r.undoes or r.origin is Origin.BACKFILL) for r in others
-        )
         # Whoever asks for an undo sees it fail, and a forced one must not come back later.
-        if run.origin is Origin.REQUEST if run.undoes else any(newer):
+        if run.origin is Origin.REQUEST if run.undoes else is_overtaken(draft.record, run):
             return None
         when = now + retry_delay(task, run.attempt)
     else:
@@ -227,17 +224,19 @@ def _take_the_place_of(draft: Draft, pending: datetime, run: Run) -> None:
     way = Say.RUN_EARLY if run.due < pending else Say.RUN_INSTEAD
     reason = way(started=run.started or run.due)
     waiting = [other for other in draft.record.waiting if other.origin is Origin.SCHEDULE]
-    # Its followers lose nothing by this, since they go on from the run that was asked for.
-    endings = draft.endings.copy()
-    for other in waiting:
-        draft.update(other, state=RunState.SKIPPED, why=reason, not_before=None)
-    if not waiting:
-        draft.add(pending, RunState.SKIPPED, why=reason)
-    draft.endings = endings
+    _skip_as_made(draft, waiting or [draft.add(pending)], reason)
     for move in draft.progress.overrides_to_come:
         if move.due == pending:
             draft.put_override(replace(move, is_recorded=True))
     draft.move_to(max(pending, draft.progress.position))
+
+
+def _skip_as_made(draft: Draft, runs: list[Run], reason: Text) -> None:
+    """The followers lose nothing by this, since they go on from the run that made the change."""
+    endings = draft.endings.copy()
+    for run in runs:
+        draft.update(run, state=RunState.SKIPPED, why=reason, not_before=None)
+    draft.endings = endings
 
 
 def _close(draft: Draft, run: Run, outcome: Outcome, ended: datetime | None) -> Run:
@@ -250,6 +249,9 @@ def _close(draft: Draft, run: Run, outcome: Outcome, ended: datetime | None) -> 
     # Before the update, so that this run is the task's last word.
     if run.replaces and is_made:
         _take_the_place_of(draft, run.replaces, run)
+    elif is_made and run.origin is Origin.SCHEDULE and len(draft.record.open_runs) > 1:
+        requests = [other for other in draft.record.waiting if other.replaces == run.due]
+        _skip_as_made(draft, requests, Say.MADE_MEANWHILE())
     run = draft.update(
         run,
         state=outcome.state,

@@ -56,7 +56,9 @@ def _has_failed(run: Run) -> bool:
     if run.started:
         return not _says(run, Say.REPLACED)
     # The attempt before it turns out to have been the last.
-    return _is_retry(run) and not _says(run, Say.REPEAT_NEEDLESS)
+    return _is_retry(run) and not (
+        _says(run, Say.REPEAT_NEEDLESS) or _says(run, Say.MADE_MEANWHILE)
+    )
 
 
 def _is_retry(run: Run) -> bool:

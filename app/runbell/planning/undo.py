@@ -112,7 +112,8 @@ def _take_on_the_last_change(draft: Draft, old: Task, history: Sequence[Run]) ->
         raise InputError(run.kept.why_no_undo).at("action")
     if (run.is_open or may_have_rows(run)) and (due := draft.task.action.undo_time(run.time)):
         (draft.update if run.is_open else draft.amend)(run, is_for_a_while=True)
-        _put(draft, PendingUndo(run.number, due, run.time, old.action.database, is_sure(run)))
+        pending = PendingUndo(run.number, due, run.time, old.action.database, is_sure(run))
+        _put(draft, replace(pending, started=run.started))
 
 
 def cancel(draft: Draft) -> list[PendingUndo]:
@@ -187,7 +188,7 @@ def why_not_now(draft: Draft, run: Run) -> Text | None:
 def on_started(draft: Draft, run: Run) -> None:
     if due := time_for(draft.task, run, draft.at.now):
         counts_from, database = _counts_from(run, draft.at.now), draft.task.action.database
-        _put(draft, PendingUndo(run.number, due, counts_from, database))
+        _put(draft, PendingUndo(run.number, due, counts_from, database, started=draft.at.now))
 
 
 def on_change_ended(draft: Draft, run: Run) -> None:
