@@ -799,16 +799,17 @@ class Life(RuleBasedStateMachine):
                 # A skip is forgotten if a calendar leaves its time out.
                 wanted = due not in to_come and (to is not None or due in ledger.due)
                 assert len(own) == wanted or (len(own) == 1 and due > ledger.reached)
+            position, rewind = record.progress.position, record.progress.rewind
             for run in (run for run in runs if run.due not in ledger.overrides):
-                # What a clock that was ahead had started is left out, until its time comes.
-                is_early = run.due > max(ledger.reached, record.progress.position)
+                # What is over by a clock that was ahead is left out, until its time comes.
+                is_over = rewind and run.due in rewind.started
+                is_early = run.due > position and (is_over or run.due > ledger.reached)
                 if (run.origin, run.attempt) == ("schedule", 1) and run.count and not is_early:
                     span = [
                         due for due in ledger.due if run.due <= due <= (run.last_due or run.due)
                     ]
                     assert len(span) == run.count
                     recorded += span
-            position = record.progress.position
             usual = ledger.due - ledger.overrides.keys()
             assert sorted(recorded) == sorted(due for due in usual if due <= position)
 

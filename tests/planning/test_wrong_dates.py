@@ -236,6 +236,18 @@ def test_a_clock_that_is_behind_is_still_waited_for_after_a_jump_and_its_undoing
     assert not any("ran early" in notice.body for notice in sim.scheduler.notices())
 
 
+def test_a_one_off_that_is_given_its_time_while_the_clock_is_behind_outlasts_a_jump(sim):
+    sim.add("job", Cron("0 2 * * *"))
+    sim.start()
+    for step in (-2400, 20):
+        sim.clock.jump(seconds=step)
+        sim.run_for(seconds=1)
+    sim.scheduler.replace(Task("job", At(utc("2027-01-03T23:25")), JOB, missed="skip"))
+    be_wrong(sim, minutes=9)
+    sim.run_for(minutes=5)
+    assert sim.starts() == ["23:25:00"]
+
+
 @EITHER_WAY
 def test_a_catch_up_outlasts_a_clock_that_is_briefly_ahead(sim, restarting):
     sim.add("job", Cron("0 2 * * *"))

@@ -146,6 +146,7 @@ def rewind(draft: Draft, history: Sequence[Run]) -> None:
     over = _one_off_times_passed(draft) - {run.due for run in draft.record.waiting}
     settled = progress.rewind.settled if progress.rewind else None
     _spend(draft, history, over, settled=max(settled or now, progress.position))
+    draft.note(reached=None)
     draft.move_to(min(progress.position, now))
 
 
@@ -317,7 +318,7 @@ def _make_due_again(draft: Draft, history: Sequence[Run], correction: Correction
     withdrawn = [run for run in (*passed_over, *waiting) if run.due > position]
     withdrawn += _override_again(draft, history, passed, since)
     times = _one_off_times_passed(draft)
-    over = {due for due in times if not any(_stands_for(run, due) for run in withdrawn)}
+    over = {due for due in times if not any(run.spans(due) for run in withdrawn)}
     for run in withdrawn:
         if not run.is_open:
             reason = Say.WITHDRAWN(count=run.count, was=run.state.words)
@@ -408,10 +409,6 @@ def _can_come_again(run: Run) -> bool:
 
 def _was_too_late(run: Run) -> bool:
     return run.state is RunState.MISSED and _can_come_again(run)
-
-
-def _stands_for(run: Run, due: datetime) -> bool:
-    return run.due <= due <= (run.last_due or run.due)
 
 
 def _stamps_after(progress: Progress, now: datetime) -> dict[str, datetime]:
