@@ -59,6 +59,17 @@ def test_serve_says_that_its_store_has_gone_and_starts_nothing_more(
     assert (after.gaps()[-1].cause == "restored") == ("cp" in line)
 
 
+def test_a_process_that_has_only_read_does_not_write_to_a_log_that_has_been_deleted(
+    scheduler, home
+):
+    scheduler.add(Task("job", YEARLY, Remind("hello")))
+    scheduler._store.close()
+    scheduler.tasks()
+    (home / "store.sqlite-wal").unlink()
+    with pytest.raises(StoreError, match="was replaced"):
+        scheduler.pause("job")
+
+
 def test_a_store_that_is_moved_takes_its_last_writes_with_it(scheduler, home, tmp_path):
     scheduler.add(Task("job", YEARLY, Remind("hello")))
     (tmp_path / "other").mkdir()

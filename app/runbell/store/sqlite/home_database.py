@@ -62,6 +62,9 @@ class HomeDatabase(Database):
     def watch(self) -> None:
         """From now on, only the file that is there now will do."""
         self._opened = _stat(self._file)
+        # A new store had no journals yet when these were opened.
+        for connection in self._idle:
+            connection.info["journals"] = self._journal_inodes()
         self.confirm()
 
     def confirm(self) -> None:
@@ -104,10 +107,17 @@ class HomeDatabase(Database):
         self.confirm()
         self._on_use()
 
+    def _open(self) -> Connection:
+        connection = super()._open()
+        connection.info["journals"] = self._journal_inodes()
+        return connection
+
+    def _journal_inodes(self) -> list[int | None]:
+        return [found and found.st_ino for found in map(_stat, self._journals)]
+
     def _confirm_journals(self, connection: Connection) -> None:
         """They stay for as long as a connection is open, unless somebody removes them."""
-        inodes = [found and found.st_ino for found in map(_stat, self._journals)]
-        if connection.info.setdefault("journals", inodes) != inodes:
+        if connection.info["journals"] != self._journal_inodes():
             driver(connection).rollback()
             driver(connection).execute("PRAGMA wal_checkpoint(PASSIVE)")
             self._is_overwritten = True
