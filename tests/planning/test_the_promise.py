@@ -171,6 +171,9 @@ class Pauses:
 class Machine(Simulation):
     """One scheduler. `life` decides how its jobs go, and looks at each as it starts."""
 
+    # 1,000 catch-ups that take no time, each with its followers, come at one moment.
+    most_turns_at_once = 20_000
+
     def __init__(self, life, home, **place):
         super().__init__(home, life.clock, workers=2, **place)
         self.life = life

@@ -173,6 +173,21 @@ def test_a_restore_under_a_clock_that_is_behind_repeats_nothing(sim, restarting)
     assert sim.history("job") == ["00:01:00 missed"]
 
 
+def test_a_follower_that_waits_in_a_restored_copy_does_not_start_by_a_clock_that_is_behind(sim):
+    sim.unmet.add(MainsPower())
+    sim.add("parent", At(SOON))
+    sim.add("job", After("parent"), needs=[MainsPower()])
+    sim.start()
+    sim.run_for(seconds=70)
+    sim.crash()
+    restore_from_backup(sim, sim.clock.now())
+    sim.unmet.clear()
+    sim.clock.jump(minutes=-3)
+    sim.start()
+    sim.run_for(minutes=4)
+    assert sim.history("job") == ["00:01:00 missed"]
+
+
 AHEAD = pytest.mark.parametrize("minutes", [20, 120, 24 * 60, 24 * 60 * 300])
 EITHER_WAY = pytest.mark.parametrize("restarting", [False, True])
 
@@ -205,6 +220,18 @@ def test_a_pause_is_back_although_the_step_back_matches_no_jump(sim, is_restored
         sim.start()
     be_wrong(sim, days=1, restarting=True)
     assert sim.scheduler.task("job").progress.paused_until == LATER
+
+
+def test_a_pause_is_back_although_shorter_ones_lie_within_it(sim):
+    sim.add("job", Cron("*/5 * * * *"))
+    sim.scheduler.pause("job", until=LATER)
+    for start in (1, 3):
+        start = sim.clock.now() + seconds(start)
+        sim.scheduler.pause("job", start=start, until=start + seconds(1))
+    sim.start()
+    be_wrong(sim, days=1)
+    sim.run_until("2027-01-04T00:11")
+    assert sim.starts() == ["00:10:00"]
 
 
 def test_a_date_long_before_a_pause_does_not_bring_it_back(sim):

@@ -15,7 +15,7 @@ from runbell.model.run import Hold, Origin, Run, RunState
 from runbell.model.triggers import At
 from runbell.model.zones import MICROSECOND, zone_identity
 from runbell.planning import backfill
-from runbell.planning.draft import Draft
+from runbell.planning.draft import NO_END, Draft
 
 FAR_BACK = timedelta(hours=3)
 """Set back by less, the clock is waited for. Set back by more, it is believed."""
@@ -260,9 +260,12 @@ def _pause_again(draft: Draft, pause: Span) -> None:
 
 def _plan_pauses_again(draft: Draft) -> None:
     """Those that a wrong clock has begun are still to come."""
-    pauses = list(draft.progress.planned_pauses)
+    pauses, now = list(draft.progress.planned_pauses), draft.at.now
+    # One that lies within another begins only when that ends.
+    early = (p.start for p in pauses if p.start > now or (p.earlier and p.earlier[1] > now))
+    first = min(early, default=NO_END)
     for place, pause in reversed(list(enumerate(pauses))):
-        if pause.begun and pause.start > draft.at.now:
+        if pause.begun and pause.start >= first:
             progress, pauses[place] = draft.progress, replace(pause, begun=None, earlier=None)
             if pause.begun == (progress.paused_since or (progress.last_pause or (None,))[0]):
                 draft.note(paused_since=None, paused_until=None, last_pause=pause.earlier)

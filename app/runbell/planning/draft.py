@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Set
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -35,6 +35,7 @@ from runbell.planning.schedule import Schedule, in_zone, starts, usual_schedule
 NO_END = datetime(9999, 1, 1, tzinfo=UTC)
 """The time that a run waits for when only the user can end its wait."""
 
+_MINUTE = timedelta(minutes=1)
 _ENDINGS = {RunState.SUCCEEDED: {Ending.ALWAYS, Ending.SUCCESS}} | {
     state: {Ending.ALWAYS, Ending.FAILURE} for state in FAILURE_STATES
 }
@@ -228,12 +229,11 @@ class Draft:
         if gap is None:
             return False
         # A clock that has been set back hides whether it was asked for before the restore.
-        if origin is Origin.BACKFILL and due > self.at.now:
+        is_timed, is_new = origin in (Origin.SCHEDULE, Origin.BOOT), self.at.now - gap.end < _MINUTE
+        if due > self.at.now and not is_timed and (is_new or origin is Origin.BACKFILL):
             return True
         # What is asked for after the restore is known not to have started.
-        return due <= (
-            gap.end if origin in (Origin.SCHEDULE, Origin.BOOT) else gap.start or gap.end
-        )
+        return due <= (gap.end if is_timed else gap.start or gap.end)
 
     def update(self, run: Run, **fields: Any) -> Run:
         return self.put(replace(run, **fields))
