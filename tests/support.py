@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 import psutil
 
-from runbell import RunState
+from runbell import At, InputError, RunState, Task
 from runbell.testing import clock
 
 PATIENCE = 30
@@ -28,6 +28,27 @@ def seconds(number):
 
 def soon(delay=0.05):
     return datetime.now(UTC) + seconds(delay)
+
+
+def in_time(add):
+    """Call `add` again if the time that it chose has passed, as it may on a busy machine."""
+    for _ in range(20):
+        try:
+            return add()
+        except InputError as error:
+            if "is in the past" not in str(error):
+                raise
+    return add()
+
+
+def add_soon(scheduler, name, action, **policies):
+    """Add a task that is due once, in a moment, and return that time."""
+
+    def add():
+        scheduler.add(Task(name, At(due := soon(0.2)), action, **policies))
+        return due
+
+    return in_time(add)
 
 
 def next_times(trigger, after, count):

@@ -31,8 +31,10 @@ from runbell import (
 from tests import jobs
 from tests.support import (
     PATIENCE,
+    add_soon,
     ended,
     eventually,
+    in_time,
     is_alive,
     pids_in,
     run_in_state,
@@ -47,7 +49,7 @@ NOTHING = Call(jobs.nothing)
 
 def test_a_task_runs_at_its_time_and_not_before(scheduler):
     with scheduler:
-        scheduler.add(Task("job", At(due := soon(0.2)), NOTHING))
+        due = add_soon(scheduler, "job", NOTHING)
         run = run_in_state(scheduler, "job")
     assert run.due == due <= run.started <= run.ended
     assert scheduler.task("job").state == "done"
@@ -110,7 +112,7 @@ def test_a_change_from_elsewhere_takes_effect_without_waiting_for_a_wake(home, m
     with Scheduler(home):
         elsewhere = Scheduler(home)
         for name in ("first", "second"):
-            elsewhere.add(Task(name, At(soon(0.2)), NOTHING))
+            add_soon(elsewhere, name, NOTHING)
             assert run_in_state(elsewhere, name)
 
 
@@ -135,7 +137,7 @@ def test_one_scheduler_per_home_and_any_number_of_homes(scheduler, home, tmp_pat
         with pytest.raises(AlreadyRunningError, match="already running"):
             Scheduler(home).start()
         for each in (scheduler, other, in_memory):
-            each.add(Task("job", At(soon(0.2)), NOTHING))
+            add_soon(each, "job", NOTHING)
         assert all(run_in_state(each, "job") for each in (scheduler, other, in_memory))
     with Scheduler(home) as successor:
         assert successor.pid()
@@ -152,7 +154,7 @@ def test_the_default_is_shared_and_on_the_users_home(home, monkeypatch):
 def test_run_blocks_until_a_job_stops_it_and_can_be_started_again():
     scheduler = Scheduler(catch_up_delay="0s")
     for name in ("first", "second"):
-        scheduler.add(Task(name, At(soon(0.2)), Call(scheduler.stop)))
+        add_soon(scheduler, name, Call(scheduler.stop))
         scheduler.run()
         assert scheduler.task(name).last.state == "succeeded"
 
@@ -184,7 +186,11 @@ def test_stop_can_wait_for_jobs_while_another_scheduler_takes_over(scheduler, ho
 
 @pytest.mark.posix
 def test_run_now_with_no_scheduler_runs_that_task_and_no_other(scheduler):
-    scheduler.add(Task("overdue", At(soon(0.05)), NOTHING), Task("job", YEARLY, Shell("sleep 0.1")))
+    in_time(
+        lambda: scheduler.add(
+            Task("overdue", At(soon(0.05)), NOTHING), Task("job", YEARLY, Shell("sleep 0.1"))
+        )
+    )
     assert ended(scheduler, scheduler.run_now("job")).state == "succeeded"
     assert (scheduler.runs("overdue"), scheduler.pid()) == ([], None)
 
@@ -207,7 +213,7 @@ def test_under_asyncio_coroutines_run_on_the_programs_own_loop():
             loops.append(asyncio.get_running_loop())
             scheduler.stop()
 
-        scheduler.add(Task("job", At(soon(0.2)), Call(job)))
+        add_soon(scheduler, "job", Call(job))
         await scheduler.run_async()
         assert loops == [asyncio.get_running_loop()]
         return scheduler.runs()[0].state
@@ -223,7 +229,7 @@ def test_cancelling_run_async_stops_the_scheduler_and_its_coroutines():
             started.set()
             await asyncio.Event().wait()
 
-        scheduler.add(Task("job", At(soon(0.2)), Call(job)))
+        add_soon(scheduler, "job", Call(job))
         running = asyncio.create_task(scheduler.run_async())
         await started.wait()
         running.cancel()
@@ -272,7 +278,7 @@ def test_a_subscriber_that_raises_or_hangs_affects_nobody(scheduler):
 
     endings = [scheduler.subscribe(raises), scheduler.subscribe(lambda _: release.wait())]
     with scheduler:
-        scheduler.add(Task("job", At(soon(0.2)), NOTHING))
+        add_soon(scheduler, "job", NOTHING)
         run = run_in_state(scheduler, "job")
     while heard.get(timeout=PATIENCE) != RunChanged(run):
         pass
@@ -285,10 +291,10 @@ def test_a_job_can_use_its_own_scheduler():
     with Scheduler() as scheduler:
 
         def hand_over():
-            scheduler.add(Task("second", At(soon(0.2)), Remind("hello")))
+            add_soon(scheduler, "second", Remind("hello"))
             scheduler.pause("first")
 
-        scheduler.add(Task("first", At(soon(0.2)), Call(hand_over)))
+        add_soon(scheduler, "first", Call(hand_over))
         until(scheduler, lambda: len(scheduler.tasks()) == 2)
         assert run_in_state(scheduler, "second")
 
@@ -317,7 +323,7 @@ def test_threads_that_add_remove_start_and_stop_together(home, in_memory):
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(meddle, range(8)))
     with scheduler:
-        scheduler.add(Task("afterwards", At(soon(0.3)), NOTHING))
+        add_soon(scheduler, "afterwards", NOTHING)
         assert run_in_state(scheduler, "afterwards")
     assert not {run.state for run in scheduler.runs()} & {"running", "interrupted", "failed"}
 
@@ -329,7 +335,7 @@ def test_two_jobs_that_both_wait_for_the_scheduler_to_stop_do_not_wait_for_each_
         both.wait()
         scheduler.stop(wait=True)
 
-    scheduler.add(*(Task(name, At(soon(0.2)), Call(job)) for name in "ab"))
+    in_time(lambda: scheduler.add(*(Task(name, At(soon(0.2)), Call(job)) for name in "ab")))
     scheduler.run()
     assert [run.state for run in scheduler.runs()] == ["succeeded"] * 2
 

@@ -5,23 +5,21 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
-from runbell import At, Sql, Task
+from runbell import Sql
 from tests.databases.relay import COMMIT
-from tests.support import PATIENCE, eventually, run_in_state, soon
+from tests.support import PATIENCE, add_soon, eventually, run_in_state
 
 VIEW = "UPDATE ads SET views = views + 1 WHERE id = 1"
 APPLIED = "The ledger shows that it had already been applied, so it was not run again."
 
 
 def schedule(scheduler, url):
-    scheduler.add(Task("view", At(soon(0.5)), Sql(url, VIEW, exactly_once=True)))
+    add_soon(scheduler, "view", Sql(url, VIEW, exactly_once=True))
 
 
 def make_ledger(scheduler, database):
     with scheduler:
-        scheduler.add(
-            Task("first", At(soon(0.5)), Sql(database.url, "SELECT 1", exactly_once=True))
-        )
+        add_soon(scheduler, "first", Sql(database.url, "SELECT 1", exactly_once=True))
         run_in_state(scheduler, "first")
 
 

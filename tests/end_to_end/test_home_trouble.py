@@ -11,7 +11,16 @@ import pytest
 from runbell import At, Call, Cron, Every, Remind, Scheduler, Shell, StoreError, Task
 from runbell.store.sqlite.opening import LocalMembership
 from runbell.system import locks
-from tests.support import PATIENCE, ended, eventually, run_in_state, seconds, soon
+from tests.support import (
+    PATIENCE,
+    add_soon,
+    ended,
+    eventually,
+    in_time,
+    run_in_state,
+    seconds,
+    soon,
+)
 
 pytestmark = pytest.mark.linux
 
@@ -84,7 +93,11 @@ def test_run_lets_its_jobs_end_and_raises_and_can_go_on_once_the_home_is_back(
     scheduler, home, tmp_path
 ):
     moves = Shell("mv home moved; sleep 1.5; touch ended", cwd=tmp_path)
-    scheduler.add(Task("moves", At(soon(0.5)), moves), Task("job", Every(seconds(1)), Remind("a")))
+    in_time(
+        lambda: scheduler.add(
+            Task("moves", At(soon(0.5)), moves), Task("job", Every(seconds(1)), Remind("a"))
+        )
+    )
     with pytest.raises(StoreError, match="was moved or deleted"):
         scheduler.run()
     assert ((tmp_path / "ended").exists(), scheduler.is_started, home.exists()) == (
@@ -94,7 +107,7 @@ def test_run_lets_its_jobs_end_and_raises_and_can_go_on_once_the_home_is_back(
     )
     (tmp_path / "moved").rename(home)
     with scheduler:
-        scheduler.add(Task("later", At(soon(0.2)), Remind("a")))
+        add_soon(scheduler, "later", Remind("a"))
         assert run_in_state(scheduler, "later")
 
 
@@ -103,7 +116,11 @@ def test_serve_takes_its_locks_again_and_its_run_is_not_taken_for_dead(
     program, scheduler, tmp_path, line
 ):
     serve = program.serve()
-    scheduler.add(Task("waits", At(soon(0.2)), WAITS), Task("job", Every(seconds(1)), Remind("a")))
+    in_time(
+        lambda: scheduler.add(
+            Task("waits", At(soon(0.2)), WAITS), Task("job", Every(seconds(1)), Remind("a"))
+        )
+    )
     run = run_in_state(scheduler, "waits", "running")
     serve.send_signal(signal.SIGSTOP)
     shell(line, tmp_path)
@@ -129,7 +146,7 @@ def test_an_owner_that_does_not_take_its_lock_again_is_dead(scheduler, monkeypat
 
 def test_serve_gives_way_to_one_that_got_in_while_its_locks_were_gone(program, scheduler, tmp_path):
     first = program.serve()
-    scheduler.add(Task("waits", At(soon(0.2)), WAITS))
+    add_soon(scheduler, "waits", WAITS)
     run = run_in_state(scheduler, "waits", "running")
     first.send_signal(signal.SIGSTOP)
     shell("rm home/locks/*", tmp_path)
@@ -157,7 +174,7 @@ def test_runs_wait_for_file_descriptors_and_keep_the_users_limit(program, schedu
         "runpy.run_module('runbell', run_name='__main__')"
     )
     action = Shell("ulimit -n; sleep 0.3", input="a")
-    scheduler.add(*(Task(f"job {n}", At(soon(1)), action) for n in range(50)))
+    in_time(lambda: scheduler.add(*(Task(f"job {n}", At(soon(1)), action) for n in range(50))))
     serve = program.python("-c", limited, "serve", RUNBELL_WORKERS="300")
     eventually(lambda: all(record.state == "done" for record in scheduler.tasks()))
     assert {(run.state, scheduler.output(run)) for run in scheduler.runs()} == {
@@ -183,7 +200,7 @@ def test_with_nobody_reading_its_output_serve_runs_its_jobs_and_quits(program, s
 
 def test_all_that_a_call_prints_reaches_somebody_who_reads(program, scheduler):
     serve = program.serve()
-    scheduler.add(Task("prints", At(soon()), Call("builtins:exec", args=["print('x' * 6000000)"])))
+    add_soon(scheduler, "prints", Call("builtins:exec", args=["print('x' * 6000000)"]))
     assert serve.stdout.readline() == "x" * 6_000_000 + "\n"
 
 

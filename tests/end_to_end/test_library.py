@@ -15,7 +15,12 @@ import logging; logging.getLogger("runbell").addHandler(logging.NullHandler())
 
 scheduler = Scheduler(os.environ["RUNBELL_HOME"])
 started = threading.Event()
-def soon(): return At(datetime.now() + timedelta(seconds=0.2))
+def add_soon(function, names=["job"], delay=0.2):
+    when = At(datetime.now() + timedelta(seconds=delay))
+    try: scheduler.add(*(Task(name, when, Call(function)) for name in names))
+    except InputError as error:
+        if "is in the past" not in str(error): raise
+        add_soon(function, names, 2 * delay)
 def quits(): scheduler.stop()
 def listens(context): started.set(); context.cancel.wait()
 def never_returns(): started.set(); threading.Event().wait()
@@ -33,7 +38,7 @@ def launch(program, script):
         pytest.param(
             """
             before = locale.setlocale(locale.LC_ALL)
-            scheduler.add(Task("job", soon(), Call(quits)))
+            add_soon(quits)
             scheduler.run()
             assert locale.setlocale(locale.LC_ALL) == before
             """,
@@ -42,7 +47,7 @@ def launch(program, script):
         ),
         pytest.param(
             """
-            scheduler.add(Task("job", soon(), Call(listens)))
+            add_soon(listens)
             starter = threading.Thread(target=scheduler.start)
             starter.start(); starter.join(); started.wait()
             """,
@@ -52,7 +57,7 @@ def launch(program, script):
         pytest.param(
             """
             from runbell.engine.jobs import StopTimeout; StopTimeout._SECONDS = 0.2
-            scheduler.add(Task("job", soon(), Call(never_returns)))
+            add_soon(never_returns)
             with scheduler: started.wait()
             assert scheduler.runs()[0].state == "running"
             """,
@@ -63,7 +68,7 @@ def launch(program, script):
             """
             from PySide6.QtCore import QCoreApplication
             application = QCoreApplication([])
-            scheduler.add(Task("job", soon(), Call(listens)))
+            add_soon(listens)
             scheduler.start(); started.wait()
             """,
             "stopped",
@@ -89,7 +94,7 @@ def test_a_program_that(program, scheduler, script, state):
 def test_ctrl_c_ends_run(program, scheduler):
     script = """
         import signal; signal.signal(signal.SIGINT, signal.default_int_handler)
-        scheduler.add(Task("job", soon(), Call(listens)))
+        add_soon(listens)
         try: scheduler.run()
         except KeyboardInterrupt: print(scheduler.runs()[0].state)
     """
@@ -132,7 +137,7 @@ def test_ctrl_c_ends_run(program, scheduler):
     ],
 )
 def test_sigterm_stops_cleanly(program, scheduler, script, ending):
-    adding = 'import asyncio, signal, sys; scheduler.add(Task("job", soon(), Call(listens)))\n'
+    adding = "import asyncio, signal, sys; add_soon(listens)\n"
     process = launch(program, adding + dedent(script))
     until(scheduler, scheduler.tasks)
     run_in_state(scheduler, "job", "running")
@@ -147,7 +152,7 @@ def test_sigterm_stops_cleanly(program, scheduler, script, ending):
 )
 def test_after_run_sigterm_is_as_it_was(program, running):
     script = f"""
-        scheduler.add(Task("job", soon(), Call(quits)))
+        add_soon(quits)
         run = scheduler.run
         {running}
         os.kill(os.getpid(), 15)
@@ -170,7 +175,7 @@ def test_sigterm_for_a_child_that_a_call_has_forked_ends_only_that(program, sche
             process.start(); ready.wait(); process.terminate(); process.join()
             print(process.exitcode, scheduler.is_started)
             scheduler.stop()
-        scheduler.add(Task("job", soon(), Call(forks)))
+        add_soon(forks)
         run = scheduler.run
         {running}
     """
@@ -184,7 +189,7 @@ def test_a_log_handler_that_blocks_holds_up_no_run_and_fills_no_memory(program):
         class Blocks(logging.Handler):
             def emit(self, record): unblocked.wait(); lines.append(record.getMessage())
         def job(): done.release()
-        scheduler.add(*(Task(f"job {n}", soon(), Call(job)) for n in range(100)))
+        add_soon(job, [f"job {n}" for n in range(100)])
         logging.getLogger("runbell").addHandler(Blocks())
         logging.getLogger("runbell").setLevel("INFO")
         with scheduler:

@@ -4,7 +4,7 @@ import pytest
 
 from runbell import At, Sql, Task
 from runbell.model.run import Hold
-from tests.support import eventually, run_in_state, soon, until
+from tests.support import add_soon, eventually, run_in_state, soon, until
 
 VIEW = "UPDATE ads SET views = views + 1 WHERE id = 1"
 
@@ -37,7 +37,7 @@ def test_a_change_that_sigterm_cuts_short_is_applied_at_the_next_start(
     action = Sql(database.url, VIEW, exactly_once=how == "exactly_once")
     database.hold()
     first = program.serve()
-    scheduler.add(Task("view", At(soon(1)), action, safe_to_repeat=how == "safe_to_repeat"))
+    add_soon(scheduler, "view", action, safe_to_repeat=how == "safe_to_repeat")
     eventually(database.is_holding_one_up)
     first.terminate()
     assert program.finish(first)[0] == 0

@@ -13,7 +13,7 @@ from runbell import (
     Task,
     Watch,
 )
-from tests.support import run_in_state, soon, until
+from tests.support import in_time, run_in_state, soon, until
 
 pytestmark = pytest.mark.posix
 
@@ -46,14 +46,16 @@ def test_a_saved_file_sets_off_a_chain_that_waits_for_its_conditions(program, sc
 
 def test_killed_between_two_tasks_of_a_chain_it_loses_neither(program, scheduler, tmp_path):
     gate = tmp_path / "gate"
-    scheduler.add(
-        Task("first", At(soon(0.3)), Shell("echo first >> log", cwd=tmp_path)),
-        Task(
-            "second",
-            After("first"),
-            Shell("echo second >> log", cwd=tmp_path),
-            needs=[PathExists(gate)],
-        ),
+    in_time(
+        lambda: scheduler.add(
+            Task("first", At(soon(0.3)), Shell("echo first >> log", cwd=tmp_path)),
+            Task(
+                "second",
+                After("first"),
+                Shell("echo second >> log", cwd=tmp_path),
+                needs=[PathExists(gate)],
+            ),
+        )
     )
     serve = program.serve()
     run_in_state(scheduler, "first", RunState.SUCCEEDED)

@@ -11,6 +11,7 @@ from runbell import At, Call, Cron, Every, Remind, Shell, Sql, Task
 from tests import jobs
 from tests.support import (
     FAMILY,
+    add_soon,
     eventually,
     is_alive,
     pids_in,
@@ -46,7 +47,7 @@ def test_of_two_serves_at_once_one_schedules_and_the_other_says_so(program, sche
     loser = eventually(lambda: next((serve for serve in both if serve.poll() is not None), None))
     status, _, err = program.finish(loser)
     assert (status, err.count("\n"), "already running" in err) == (1, 1, True)
-    scheduler.add(Task("job", At(soon(0.3)), Remind("hello")))
+    add_soon(scheduler, "job", Remind("hello"))
     assert run_in_state(scheduler, "job")
 
 
@@ -63,13 +64,13 @@ def test_twenty_adds_at_once_on_a_new_home_all_land(program, tmp_path):
 @pytest.mark.linux
 def test_kill_9_leaves_no_process_and_the_run_is_interrupted_once(program, scheduler, tmp_path):
     serve = program.serve()
-    scheduler.add(Task("job", At(soon(0.3)), Shell(f"trap '' TERM; {FAMILY}", cwd=tmp_path)))
+    add_soon(scheduler, "job", Shell(f"trap '' TERM; {FAMILY}", cwd=tmp_path))
     pids = pids_in(tmp_path / "pids", 4)
     pids += [child.pid for child in psutil.Process(serve.pid).children()]
     serve.kill()
     eventually(lambda: not any(map(is_alive, pids)))
     program.serve()
-    scheduler.add(Task("later", At(soon(0.3)), Remind("hello")))
+    add_soon(scheduler, "later", Remind("hello"))
     run_in_state(scheduler, "later")
     assert [run.state for run in scheduler.runs("job")] == ["interrupted"]
     assert "job was interrupted" in [notice.title for notice in scheduler.notices()]
@@ -124,8 +125,14 @@ def test_with_the_disk_full_nothing_starts_and_work_resumes_afterwards(
     told = next(line for line in serve.stderr if "cannot start runs" in line)
     assert "the disk is full" in told
     assert len(starts.read_text().splitlines()) == sum(1 for r in scheduler.runs() if r.started)
+    last = scheduler.runs()[0].number
     process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
-    missed = run_in_state(scheduler, "job", "missed")
+    missed = until(
+        scheduler,
+        lambda: next(
+            (r for r in scheduler.runs() if r.state == "missed" and r.number > last), None
+        ),
+    )
     assert missed.reason.startswith("The store could not be written")
     assert until(scheduler, lambda: scheduler.runs("job")[0].state == "succeeded")
 
@@ -215,7 +222,7 @@ def test_a_call_that_has_forked_does_not_keep_commands_alive_after_kill_9(
 @pytest.mark.linux
 def test_serve_hears_a_signal_that_lands_on_another_thread(program, scheduler):
     serve = program.serve()
-    scheduler.add(Task("job", At(soon(0.3)), Remind("hello")))
+    add_soon(scheduler, "job", Remind("hello"))
     run_in_state(scheduler, "job")
     os.kill(max(thread.id for thread in psutil.Process(serve.pid).threads()), signal.SIGTERM)
     assert program.finish(serve)[0] == 0

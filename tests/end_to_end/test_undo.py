@@ -2,8 +2,8 @@
 
 import pytest
 
-from runbell import At, OnRequest, Sql, Task
-from tests.support import eventually, soon
+from runbell import OnRequest, Sql, Task
+from tests.support import add_soon, eventually, soon
 
 VIEW = "UPDATE ads SET views = views + 1 WHERE id = 1"
 KILLED_AT_THE_COMMIT = """
@@ -77,7 +77,7 @@ def test_a_timed_undo_that_is_killed_is_finished_after_a_restart(scheduler, prog
 
 @sides
 def test_a_change_that_was_recovered_exactly_once_can_be_undone(scheduler, program, sqlite, side):
-    scheduler.add(Task("view", At(soon(0.5)), Sql(sqlite.url, VIEW, exactly_once=True)))
+    add_soon(scheduler, "view", Sql(sqlite.url, VIEW, exactly_once=True))
     killed(program, side, "serve")
     with scheduler:
         eventually(lambda: history(scheduler) == [("interrupted", None), ("succeeded", None)])

@@ -134,6 +134,11 @@ class WindowDriver:
         self.until(self.window.isActiveWindow)
         QTest.keySequence(self.qapp.focusWidget() or self.window, QKeySequence(keys))
 
+    def undo(self):
+        """The list may show a change before the answer has come that puts it under Undo."""
+        self.settle()
+        self.press("Ctrl+Z")
+
     def dialog(self):
         self.until(lambda: (shown := self.qapp.activeModalWidget()) and shown.isActiveWindow())
         return self.qapp.activeModalWidget()

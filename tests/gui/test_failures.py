@@ -81,7 +81,7 @@ def test_acknowledging_from_the_bar_is_a_step_of_undo(failing, scheduler):
     click(ui.window.notices, "Acknowledge")
     ui.until(ui.window.notices.isHidden)
     assert ui.window.tasks.undo.text() == "&Undo acknowledging “a && b”"
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.until(ui.window.notices.isVisible)
     ui.press("Ctrl+Y")
     ui.until(ui.window.notices.isHidden)
@@ -93,7 +93,7 @@ def test_redo_does_not_acknowledge_a_new_failure(failing, scheduler):
     ui = failing
     ui.press("Ctrl+B")
     ui.until(ui.window.notices.isHidden)
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.until(ui.window.notices.isVisible)
     scheduler.replace(task("a & b", "exit 9"))
     run(scheduler, "a & b")
@@ -130,7 +130,7 @@ def test_a_selection_is_acknowledged_in_one_step(failing, scheduler):
     ui.select("a & b", "other")
     ui.press("Ctrl+B")
     ui.expect(ui.told, "Acknowledged 2 tasks, until something new goes wrong.")
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(ui.told, "Undone: acknowledging 2 tasks.")
     assert [record.needs_attention for record in scheduler.tasks()] == [True, True]
 

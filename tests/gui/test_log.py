@@ -41,7 +41,7 @@ def test_the_log_is_live_and_names_the_window_for_undo_too(launch, window_schedu
     log = open_log(ui)
     ui.press("Ctrl+P")
     ui.expect(lambda: deeds(ui), ["Paused", "Added"])
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: deeds(ui), ["Resumed", "Paused", "Added"])
     entry = window_scheduler.log("job")[0]
     assert log.story.text() == f"By {entry.user} on {entry.host}, in the window."
@@ -67,7 +67,7 @@ def test_an_earlier_version_is_shown_and_reverted_to_as_a_step(launch, window_sc
     ui.expect(ui.told, "Reverted “job” to version 1.")
     assert window_scheduler.task("job").task.timeout == timedelta(hours=2)
     ui.expect(log.versions.currentText, "Version 3 (now)")
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(ui.told, "Undone: reverting “job”.")
     assert window_scheduler.task("job").task.timeout == timedelta(minutes=10)
 
@@ -106,7 +106,7 @@ def test_removed_tasks_are_restored_together_as_a_step(launch, window_scheduler)
     ui.expect(ui.names, ["a", "b", "c"])
     ui.expect(lambda: column(dialog.table, 0), [])
     dialog.reject()
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(ui.names, ["c"])
 
 

@@ -425,7 +425,7 @@ def test_a_toml_file_is_pruned_after_showing_what_would_go(launch, scheduler, sa
     click(dialog, "Import")
     ui.expect(ui.names, ["kept", "own"])
     assert ui.told() == "Tasks imported: 0. Removed: 1."
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(ui.names, ["dropped", "kept", "own"])
 
 

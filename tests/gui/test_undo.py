@@ -13,7 +13,7 @@ from runbell.model.record import TaskState
 from runbell.transfer.importing import Import, read_import
 from runbell.transfer.takeover import handover
 from tests.gui.driver import LEAP_DAY, click, task
-from tests.support import VirtualClock, move_user_to, run_in_state, soon, utc
+from tests.support import VirtualClock, add_soon, move_user_to, run_in_state, soon, utc
 
 UNDO, REDO = "Ctrl+Z", "Ctrl+Shift+Z"
 TOML = """
@@ -285,7 +285,8 @@ def test_an_interval_keeps_its_phase_through_an_undone_edit(launch, home):
 
 def test_a_one_off_that_has_run_is_not_given_its_old_time_back(launch, scheduler):
     ui = launch(Task("a", At(soon(3600)), Remind("once")))
-    edit(ui, "a", when=At(soon(1)))
+    ui.select("a")
+    in_the_editor(ui, "Ctrl+E", lambda form: form.load(replace(form.value(), when=At(soon(2)))))
     run_in_state(scheduler, "a")
     assert "has run or been due since" in refusal(ui)
     assert scheduler.task("a").state is TaskState.DONE
@@ -307,7 +308,8 @@ def test_a_postponed_one_off_is_not_given_back_a_time_that_has_passed(launch, ho
 
 
 def test_a_finished_one_off_that_was_given_a_new_time_can_be_finished_again(launch, scheduler):
-    ui = launch(task("a", when=At(soon(1))))
+    add_soon(scheduler, "a", Remind("hello"))
+    ui = launch()
     run_in_state(scheduler, "a")
     edit(ui, "a", when=At(soon(3600)))
     step(ui, UNDO)

@@ -5,7 +5,7 @@ import pytest
 from runbell import At, Command, InputError, Remind, RunbellError, RunState, Task
 from runbell.model.notice import Notice
 from runbell.notifications import alerts
-from tests.support import eventually, run_in_state, soon
+from tests.support import add_soon, eventually, in_time, run_in_state, soon
 
 
 @pytest.fixture(autouse=True)
@@ -19,8 +19,11 @@ def titles(server):
 
 
 def fail(scheduler, *names):
-    when = At(soon(0.2))
-    scheduler.add(*(Task(name, when, Command(["false"])) for name in names))
+    def add():
+        when = At(soon(0.2))
+        scheduler.add(*(Task(name, when, Command(["false"])) for name in names))
+
+    in_time(add)
     for name in names:
         run_in_state(scheduler, name, RunState.FAILED)
 
@@ -44,7 +47,7 @@ def test_a_service_that_hangs_delays_no_job_and_no_other_service(scheduler, web,
     scheduler.start()
     fail(scheduler, "first")
     eventually(lambda: hanging.received)
-    scheduler.add(Task("second", At(soon(0.2)), Remind("hello")))
+    add_soon(scheduler, "second", Remind("hello"))
     eventually(lambda: titles(web) == ["first failed", "second"])
     assert titles(hanging) == ["first failed"]
 

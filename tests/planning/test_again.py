@@ -74,6 +74,7 @@ def test_a_due_time_keeps_its_key_in_the_ledger(sim, ads):
     assert (len(jobs), len({job.identity for job in jobs})) == (7, 2)
 
 
+@pytest.mark.usefixtures("steady_clock")
 def test_a_waiting_retry_is_brought_forward(sim):
     break_the_middle(sim, retries=1, retry_delay=seconds(86400))
     sim.scheduler.run_again("compress")

@@ -50,6 +50,7 @@ def test_a_run_that_a_condition_has_delayed_waits(sim):
     assert sim.starts() == ["03:00:00"]
 
 
+@pytest.mark.usefixtures("steady_clock")
 def test_a_run_that_a_full_pool_has_delayed_waits(simulate):
     sim = simulate(workers=1)
     sim.add("long", At(utc("2027-01-04T23:00")), takes=7200)

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 
 from runbell import Cron, Notify, OnRequest, RunState, Shell, Task
@@ -16,8 +18,9 @@ def after_ten_runs(sim, **policies):
     """The eleventh is due in half an hour."""
     sim.add("backup", Cron("0 */4 * * *"), takes=600, outcome=wrote(50_000), **policies)
     sim.start()
-    while len(sim.started) < 10:
-        sim.run_for(hours=1)
+    with patch.object(sim.clock, "is_steady", True):
+        while len(sim.started) < 10:
+            sim.run_for(hours=1)
     due = sim.scheduler.task("backup").progress.next_due
     sim.run_for(seconds=(due - sim.clock.now()).total_seconds() - 1800)
 

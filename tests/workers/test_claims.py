@@ -4,14 +4,14 @@ import threading
 
 import pytest
 
-from runbell import At, Call, Scheduler, Task
+from runbell import Call, Scheduler
 from runbell.model.errors import StoreError
 from runbell.service.deployment import open_deployment
 from runbell.system.clock import Clock
 from runbell.workers.opening import link_to_queues
 from runbell.workers.slot import Slot
 from tests import jobs
-from tests.support import PATIENCE, ended, run_in_state, seconds, soon
+from tests.support import PATIENCE, add_soon, ended, run_in_state, seconds
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_slot_whose_clock_is_behind_holds_the_run_until_it_is_due(home, redis_
     start_slot(SlowClock())
     # With so slow a heartbeat, no sweep would queue the run again.
     with Scheduler(home, store=redis_server.url, heartbeat="1h", catch_up_delay="0s") as scheduler:
-        scheduler.add(Task("job", At(soon(0.2)), Call(jobs.nothing), queue="default"))
+        add_soon(scheduler, "job", Call(jobs.nothing), queue="default")
         run = run_in_state(scheduler, "job")
     assert run.started >= run.due
 

@@ -11,7 +11,7 @@ from runbell.system.clock import Clock
 from runbell.workers.opening import link_to_queues
 from runbell.workers.slot import Slot
 from tests import jobs
-from tests.support import ended, eventually, run_in_state, seconds, soon
+from tests.support import add_soon, ended, eventually, run_in_state, seconds, soon
 from tests.workers.conftest import HEARTBEAT
 
 
@@ -50,7 +50,7 @@ def test_it_steps_aside_for_one_whose_clock_agrees_and_comes_back(start, minutes
     body = notice(east, "Runbell on west has stepped aside").body
     assert body.startswith(f"Its clock is 10 min {words} Redis's.")
     eventually(lambda: aside(east) == ["west"])
-    east.add(Task("here", At(soon()), Call(jobs.nothing), host="west"))
+    add_soon(east, "here", Call(jobs.nothing), host="west")
     assert (west.is_stalled, east.runs("later")) == (True, [])
 
     west.clock.ahead = timedelta()
@@ -90,8 +90,7 @@ def test_alone_and_hours_out_it_steps_aside_and_accounts_for_the_time(start, mon
         # It is Redis's clock that has moved, so this machine's shows no jump.
         patch.setattr(SharedDeployment, "skew", lambda _: timedelta(hours=4))
         eventually(lambda: aside(west) == ["west"])
-        due = soon(0.5)
-        west.add(Task("job", At(due), Call(jobs.nothing), missed="skip", latest=seconds(1)))
+        due = add_soon(west, "job", Call(jobs.nothing), missed="skip", latest=seconds(1))
         eventually(lambda: soon(-1.1) > due)
         assert west.runs() == []
     missed = run_in_state(west, "job", RunState.MISSED)

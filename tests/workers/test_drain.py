@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from runbell import At, Call, Cron, RunState, Scheduler, Shell, Task
+from runbell import Call, Cron, RunState, Scheduler, Shell, Task
 from tests import jobs
-from tests.support import ended, eventually, run_in_state, seconds, soon
+from tests.support import add_soon, ended, eventually, run_in_state, seconds, soon
 
 UNTIL_GO = "touch started; until [ -e go ]; do sleep 0.02; done"
 PROGRAM = """
@@ -47,8 +47,7 @@ def await_draining(scheduler):
 def test_the_job_finishes_and_nothing_more_starts(drain, cluster, scheduler, tmp_path):
     process, run = drain(3600)
     await_draining(scheduler)
-    due = soon(0.5)
-    scheduler.add(Task("next", At(due), Call(jobs.nothing), queue=drain.queue))
+    due = add_soon(scheduler, "next", Call(jobs.nothing), queue=drain.queue)
     eventually(lambda: soon(-0.5) > due)
     (tmp_path / "go").touch()
     assert cluster.finish(process)[0] == 0
@@ -95,8 +94,7 @@ def test_the_next_scheduler_accounts_for_a_due_time_during_the_drain(
     draining.start()
     try:
         eventually(lambda: new.pid() is None)
-        due = soon(0.5)
-        new.add(Task("meanwhile", At(due), Call(jobs.nothing), missed="skip", latest=seconds(1)))
+        due = add_soon(new, "meanwhile", Call(jobs.nothing), missed="skip", latest=seconds(1))
         eventually(lambda: soon(-1.1) > due)
         with new:
             missed = run_in_state(new, "meanwhile", RunState.MISSED)

@@ -13,6 +13,7 @@ from tests.support import (
     FAMILY,
     ended,
     eventually,
+    in_time,
     is_alive,
     pids_in,
     run_in_state,
@@ -44,11 +45,18 @@ def test_stop_and_a_timeout_end_a_workers_processes(cluster, scheduler, tmp_path
 
 def test_a_failure_is_retried_and_then_sets_off_its_chain(cluster, scheduler):
     cluster.worker()
-    scheduler.add(
-        Task(
-            "job", At(soon()), Call(jobs.fail), retries=1, retry_delay=seconds(0), queue="default"
-        ),
-        Task("mend", After("job", "failure"), Call(jobs.nothing), queue="default"),
+    in_time(
+        lambda: scheduler.add(
+            Task(
+                "job",
+                At(soon()),
+                Call(jobs.fail),
+                retries=1,
+                retry_delay=seconds(0),
+                queue="default",
+            ),
+            Task("mend", After("job", "failure"), Call(jobs.nothing), queue="default"),
+        )
     )
     scheduler.start()
     run_in_state(scheduler, "mend")
@@ -186,18 +194,15 @@ def test_a_timeout_holds_while_redis_hangs(cluster, scheduler, redis_server, tmp
 def test_one_off_changes_keep_their_order_across_two_workers(cluster, scheduler, ads):
     for _ in range(2):
         cluster.worker(slots=2)
-    first, names = soon(0.5), [f"ad_{number}" for number in range(20)]
+    names = [f"ad_{number}" for number in range(20)]
     statement = "UPDATE ads SET is_del = 0 WHERE ads_id = :id"
-    changes = [
-        Task(
-            name,
-            At(first + seconds(n / 1000)),
-            Sql(ads.url, statement, {"id": name}),
-            queue="default",
-        )
-        for n, name in enumerate(names)
-    ]
-    scheduler.add(*reversed(changes))
+
+    def changes(first):
+        for n, name in reversed(list(enumerate(names))):
+            action = Sql(ads.url, statement, {"id": name})
+            yield Task(name, At(first + seconds(n / 1000)), action, queue="default")
+
+    in_time(lambda: scheduler.add(*changes(soon(0.5))))
     scheduler.start()
     run_in_state(scheduler, "ad_19")
     runs = sorted(scheduler.runs(), key=lambda run: run.due)

@@ -103,6 +103,6 @@ def test_a_failure_is_acknowledged_for_everybody_and_taken_back(launch, laptop, 
     ui.press("Ctrl+B")
     ui.until(ui.window.notices.isHidden)
     assert server.task("job").is_acknowledged
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.until(ui.window.notices.isVisible)
     assert server.task("job").needs_attention

@@ -66,7 +66,7 @@ def test_an_undo_that_cannot_be_done_says_why(launch, scheduler):
     ui.expect(ui.names, [])
     ui.until(ui.window.tasks.undo.isEnabled)
     scheduler.add(task("<a>", "true"))
-    ui.press("Ctrl+Z")
+    ui.undo()
     assert (
         ui.dialog()
         .text()
@@ -84,9 +84,9 @@ def test_pause_and_resume_can_each_be_undone(launch, scheduler):
     ui.until(lambda: "Paused, 2" in ui.views())
     ui.press("Ctrl+Shift+P")
     ui.until(lambda: "Paused, 0" in ui.views())
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: paused(scheduler), ["a", "b"])
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: paused(scheduler), ["b"])
     assert scheduler.task("b").progress.paused_until == until
 
@@ -137,14 +137,14 @@ def renamed_in_the_editor(launch):
 
 def test_an_edit_can_be_undone(launch):
     ui = renamed_in_the_editor(launch)
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(ui.names, ["old"])
 
 
 def test_undoing_an_edit_keeps_a_later_change_to_another_part(launch, scheduler):
     ui = renamed_in_the_editor(launch)
     scheduler.replace(task("new", retries=3))
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(ui.names, ["old"])
     assert scheduler.task("old").task.retries == 3
 
@@ -152,7 +152,7 @@ def test_undoing_an_edit_keeps_a_later_change_to_another_part(launch, scheduler)
 def test_undoing_an_edit_does_not_overwrite_a_later_change(launch, scheduler):
     ui = renamed_in_the_editor(launch)
     scheduler.replace(task("newer"), "new")
-    ui.press("Ctrl+Z")
+    ui.undo()
     assert ui.dialog().text() == (
         "Could not undo renaming “old” to “new”. "
         "“newer” has been changed elsewhere since, and that change would be lost."
@@ -165,10 +165,10 @@ def test_an_undo_that_the_store_refuses_can_be_tried_again(launch, scheduler):
     ui.press("Del")
     ui.expect(ui.told, "Removed “a”.")
     with patch.object(scheduler, "restore", side_effect=StoreError("The store is busy.")):
-        ui.press("Ctrl+Z")
+        ui.undo()
         click(ui.dialog(), "OK")
     ui.expect(ui.names, [])
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(ui.names, ["a"])
 
 
@@ -219,7 +219,7 @@ def test_undoing_a_pause_follows_the_task_and_not_its_name(launch, scheduler):
     scheduler.replace(task("renamed"), "a")
     scheduler.remove("gone")
     scheduler.add(task("a"), paused=True)
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: paused(scheduler), ["a"])
 
 

@@ -83,7 +83,7 @@ def test_only_what_was_touched_changes_and_one_undo_takes_it_back(launch, either
     assert [r.task for r in either.tasks()] == [
         replace(t, retries=5, jitter=MINUTE) for t in before
     ]
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(ui.told, "Undone: editing 3 tasks.")
     assert [record.task for record in either.tasks()] == before
     ui.press("Ctrl+Y")
@@ -216,7 +216,7 @@ def test_the_same_option_changed_elsewhere_is_asked_about(launch, scheduler, ans
     click(question(ui), answer)
     ui.expect(ui.told, "Changed 2 tasks.")
     assert (each(scheduler, "retries"), each(scheduler, "timeout")) == ([5, retries], [HOUR] * 2)
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: each(scheduler, "retries"), [0, 9])
     assert each(scheduler, "note") == ["", "theirs"]
 

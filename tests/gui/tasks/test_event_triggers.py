@@ -95,7 +95,7 @@ def test_removing_a_parent_names_what_follows_it_and_both_can_go_and_come_back(l
     ui.select("backup", "verify")
     ui.press("Del")
     ui.expect(ui.names, [])
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(ui.names, ["backup", "verify"])
 
 
@@ -106,7 +106,7 @@ def test_a_rename_and_its_undo_keep_the_chain(launch):
     retype(dialog.form.name.edit, "copy")
     click(dialog, "Save")
     ui.expect(lambda: column(ui.table, Column.SCHEDULE)[1], 'After "copy" succeeds')
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: column(ui.table, Column.SCHEDULE)[1], 'After "backup" succeeds')
 
 

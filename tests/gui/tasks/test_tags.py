@@ -65,7 +65,7 @@ def test_the_selection_is_dragged_to_a_tag_as_one_step(ui, scheduler, dragged):
     assert tags(scheduler) == [("day", "night"), ("day", "night"), ("night",)]
     assert drop_on(ui, "night", data)
     ui.expect(ui.told, "The tag “night” was there already.")
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: tags(scheduler), [("day",), ("day", "night"), ()])
 
 
@@ -80,7 +80,7 @@ def test_the_sidebar_follows_a_tag_through_a_rename_and_its_undo(ui, scheduler):
     click(rename(ui, "day", "{0} & <b>"), "Rename")
     ui.expect(lambda: (ui.browser.sidebar.view, ui.names()), ("{0} & <b>", ["a", "b"]))
     assert ui.told() == "Renamed the tag “day” to “{0} & <b>”."
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: (ui.browser.sidebar.view, ui.names()), ("day", ["a", "b"]))
     assert tags(scheduler) == [("day",), ("day", "night"), ()]
 
@@ -93,7 +93,7 @@ def test_a_merge_is_announced_and_undo_parts_the_tags_again(ui, scheduler):
     assert "the two will become one" in dialog.name.note.text()
     click(dialog, "Merge")
     ui.expect(lambda: tags(scheduler), [("night",), ("night",), ()])
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: tags(scheduler), [("day",), ("day", "night"), ()])
 
 
@@ -105,6 +105,6 @@ def test_delete_in_the_sidebar_removes_the_tag_and_no_task(ui, scheduler):
     ui.press("Delete")
     ui.expect(ui.names, ["a", "b", "c"])
     assert tags(scheduler) == [(), ("night",), ()]
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(ui.told, "Undone: removing the tag “day”.")
     assert tags(scheduler) == [("day",), ("day", "night"), ()]

@@ -1,7 +1,7 @@
 import pytest
 
-from runbell import At, Cron, InputError, Sql, Task
-from tests.support import ended, soon, until
+from runbell import Cron, InputError, Sql, Task
+from tests.support import add_soon, ended, until
 
 MISTYPED = "UPDATE ads SET live = 1 WHERE id = 77"
 
@@ -9,7 +9,7 @@ MISTYPED = "UPDATE ads SET live = 1 WHERE id = 77"
 @pytest.fixture
 def once(scheduler):
     def once(action):
-        scheduler.add(Task("once", At(soon(0.3)), action))
+        add_soon(scheduler, "once", action)
         scheduler.start()
         return ended(scheduler, until(scheduler, lambda: scheduler.runs("once"))[0])
 
