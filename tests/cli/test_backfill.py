@@ -33,3 +33,15 @@ def test_json_gives_the_times_that_it_takes_on_and_nothing_else(cli):
     assert (planned["count"], cli("history --json").json) == (3, [])
     assert cli(f"backfill job {RANGE} --json").json == planned
     assert cli(f"backfill job {RANGE} --json").json == {"count": 0, "times": []}
+
+
+def test_a_day_alone_is_the_tasks_own_day(cli, tmp_path):
+    cli(
+        """add job --cron "0 0 1 * *" --tz Pacific/Kiritimati --env 'DAY=${due:%F}' """
+        """--shell 'echo $DAY >> days'"""
+    )
+    cli("backfill job --from 2025-03-01 --to 2025-04-30")
+    assert (tmp_path / "days").read_text().split() == ["2025-03-01", "2025-04-01"]
+    assert "and backfilled" in cli("why job --at 2025-04-01").out
+    assert cli("skip job --at 2099-02-01").status == 0
+    assert cli("show job --json").json["skipped"][0].startswith("2099-01-31")

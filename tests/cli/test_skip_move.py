@@ -38,3 +38,12 @@ def test_unskip_and_resume_take_them_back(cli):
 def test_a_day_with_several_times_is_refused(cli):
     cli("add often --cron @hourly -- true")
     assert "due more than once that day" in cli("skip often --at 2099-01-01").err
+
+
+def test_a_skip_follows_a_time_that_is_edited_in_an_export(cli, tmp_path):
+    cli('add wages --cron "0 9 * * *" -- true')
+    cli("skip wages --at 2099-01-05")
+    (tmp_path / "tasks.toml").write_text(cli("export wages").out.replace("0 9 *", "30 9 *"))
+    assert "1 changed" in cli("import tasks.toml").out
+    assert "Changes to" not in cli("import tasks.toml").out
+    assert [time[:16] for time in cli("show wages --json").json["skipped"]] == ["2099-01-05T09:30"]

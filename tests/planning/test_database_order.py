@@ -143,6 +143,18 @@ def test_it_does_so_for_a_change_that_waits_or_is_paused(sim, change):
     assert [run.origin for run in sim.started] == ["request", "request"]
 
 
+@pytest.mark.parametrize("moved", [False, True])
+def test_the_forecast_knows_that_a_time_was_run_early(sim, change, moved):
+    sim.add("raise", At(TIME), change)
+    if moved:
+        sim.scheduler.move("raise", TIME + seconds(60))
+    sim.start()
+    sim.scheduler.run_now("raise")
+    sim.run_for(seconds=1)
+    (listed,) = sim.scheduler.forecast("raise")
+    assert (listed.starts, listed.reason) == (None, "It was run early.")
+
+
 def hold_up_a_raise(sim, change, **fields):
     sim.add("slow", At(TIME - seconds(1)), change, takes=100)
     sim.add("raise", At(TIME), change, **fields)

@@ -19,6 +19,7 @@ from runbell import (
     Task,
     UndoError,
 )
+from runbell.model.message import Say
 from runbell.model.run import Outcome
 from runbell.planning import lifecycle
 from tests.simulation import CHANGED, FAILURE, SUCCESS
@@ -332,3 +333,26 @@ def test_an_undo_that_makes_no_sense_is_refused_at_its_field(sim, when, fields, 
     with pytest.raises(InputError) as refusal:
         sim.add("advert", when, change(**fields))
     assert refusal.value.field_path == ("action", field)
+
+
+def test_an_undo_cannot_be_set_before_a_moved_or_shifted_change(sim):
+    add_advert(sim)
+    sim.scheduler.move("advert", at("00:20"))
+    with pytest.raises(InputError, match="which is moved to Mon 4 Jan 2027 00:20"):
+        edit(sim, undo_at=at("00:15"))
+    rules = {"except_": "2027-01-04", "shift": "next"}
+    with pytest.raises(InputError, match="which is shifted to Tue 5 Jan 2027 09:00"):
+        sim.add("sale", At(at("09:00")), change(undo_at=at("20:00")), **rules)
+
+
+def test_a_change_that_a_crash_kept_from_being_made_does_not_end_as_a_success(sim):
+    add_advert(sim, takes=60)
+    sim.run_until("2027-01-04T00:10:30")
+    sim.crash()
+    sim.takes["advert"] = 0
+    sim.undo_outcomes["advert"] = Outcome(RunState.SUCCEEDED, why=Say.NOTHING_TO_UNDO())
+    sim.start()
+    sim.run_for(minutes=30)
+    record = sim.scheduler.task("advert")
+    assert sim.history("advert") == ["00:10:00 interrupted", "00:30:00 succeeded"]
+    assert (record.last_result, record.needs_attention) == ("interrupted", True)

@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, cast
+from zoneinfo import ZoneInfo
 
 import typer
 
@@ -16,6 +17,7 @@ from runbell.model.log import Via
 from runbell.model.selection import AllTasks, Selector, Tagged
 from runbell.model.time_format import take_time_format_from
 from runbell.model.times import end_of_day, given_in, parse_end, parse_time, start_of_day
+from runbell.model.triggers import Frame
 from runbell.model.wording import shortened
 from runbell.scheduler import Scheduler
 from runbell.system.files import absolute
@@ -129,10 +131,38 @@ def read_end(scheduler: Scheduler, text: str, *, past: bool = False) -> datetime
     """The end of a range, in which a day with no time is included."""
     if not past:
         return parse_end(text, scheduler.clock.now(), scheduler.clock.zone())
-    time, zone = read_time(scheduler, text, past=True), scheduler.clock.zone()
+    return _with_its_day(read_time(scheduler, text, past=True), text, scheduler.clock.zone())
+
+
+def read_range(
+    scheduler: Scheduler, name: str, first: str, last: str, *, past: bool = False
+) -> tuple[datetime, datetime]:
+    """A day with no time is the task's own day, as it is in its `${due}` and its calendars."""
+    task, now, here = scheduler.task(name).task, scheduler.clock.now(), scheduler.clock.zone()
+    zone = task.zone_of_days(Frame(here, now)) if task else here
+    start, end = (
+        parse_time(text, now, here if given_in(text).clock else zone, past=past)
+        for text in (first, last)
+    )
+    return start, _with_its_day(end, last, zone)
+
+
+def _with_its_day(time: datetime, text: str, zone: ZoneInfo) -> datetime:
     day = time.astimezone(zone).date()
     is_a_day = time == start_of_day(day, zone) and not given_in(text).clock
     return end_of_day(day, zone) if is_a_day else time
+
+
+def read_due_times(
+    scheduler: Scheduler, name: str, text: str, *, past: bool = False
+) -> list[datetime]:
+    """The typed time or, for a day alone, the task's times on that day. There is at least one."""
+    start, end = read_range(scheduler, name, text, text, past=past)
+    if given_in(text).clock:
+        return [start]
+    listed = [each for each in scheduler.forecast(name, start=start, end=end) if not each.after]
+    times = [each.due for each in listed if each.starts or each.override]
+    return times or [listed[0].due if listed else start]
 
 
 def read_values(typed: list[str]) -> dict[str, str]:

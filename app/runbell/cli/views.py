@@ -224,7 +224,7 @@ def _last(record: TaskRecord) -> str:
         return "running"
     if record.failed_undos:
         return "not undone"
-    if last and last.undoes:
+    if last and last.undoes and not record.was_never_made:
         return "undone" if last.state is RunState.SUCCEEDED else f"undo {last.state.words}"
     return record.last_result.words if record.last_result else "-"
 

@@ -88,6 +88,8 @@ class Override(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     """None if it is skipped."""
     is_recorded: bool = False
     """It is kept after that, so that the due time does not come in its usual way as well."""
+    was_due: datetime | None = None
+    """Set if it has followed its run to another due time. An older export still has this one."""
 
     @property
     def time(self) -> datetime:
@@ -417,8 +419,16 @@ class TaskRecord(Struct, frozen=True, gc=False):
         return self.last is not None and self.last.why == Say.SKIPPED_ON_REQUEST()
 
     @property
+    def was_never_made(self) -> bool:
+        """Whether its last run is a timed undo which found that a crash had stopped the change."""
+        last = self.last
+        return last is not None and last.origin is Origin.UNDO and last.why == Say.NOTHING_TO_UNDO()
+
+    @property
     def last_result(self) -> RunState | None:
         """How `last` ended, except that a skipped time does not hide a failure that stands."""
+        if self.was_never_made:
+            return RunState.INTERRUPTED
         state, progress = self.last.state if self.last else None, self.progress
         if state is RunState.SKIPPED and progress.failing_since:
             failures = (each for each in reversed(progress.results) if each in FAILURE_STATES)
@@ -437,7 +447,7 @@ class TaskRecord(Struct, frozen=True, gc=False):
         if (end := progress.data_end) and end.is_told:
             found.add(f"calendars {'ended' if end.is_reached else 'end'} {end.since:%F}")
         if self.state is TaskState.DONE and not self.was_skipped_on_request:
-            is_well = last and last.state is RunState.SUCCEEDED
+            is_well = self.last_result is RunState.SUCCEEDED
             return found if is_well else {*found, f"run {last.number if last else 0}"}
         if progress.files and (away := progress.files.out_of_reach) and away.is_told:
             found.add(f"no folder since {away.since}")
@@ -447,7 +457,7 @@ class TaskRecord(Struct, frozen=True, gc=False):
             found.add(FAILING)
         elif progress.told_stale:
             found.add(f"no success since {progress.healthy_at}")
-        if last and last.state is RunState.INTERRUPTED:
+        if last and (last.state is RunState.INTERRUPTED or self.was_never_made):
             found.add(f"run {last.number}")
         return found
 

@@ -238,6 +238,13 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
             return True
         return any(trigger.follows_local_zone for trigger in self.triggers)
 
+    def zone_of_days(self, frame: Frame) -> ZoneInfo:
+        """The zone in which a date names one of its days. If triggers differ, the machine's."""
+        zones = {trigger.zone(frame) for trigger in self.triggers if trigger.has_zone}
+        if not zones and self.days_tz:
+            return zone_named(self.days_tz)
+        return zones.pop() if len(zones) == 1 else frame.zone
+
     def belongs_on(self, host: str) -> bool:
         return self.host in (None, host)
 

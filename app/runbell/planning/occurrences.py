@@ -77,7 +77,10 @@ def listing(
     steps = leading_to(in_order(records), followers) if followers else []
 
     def own(record: TaskRecord, since: datetime) -> Iterator[Occurrence]:
-        return occurrences(record, since, last, at.zone, at.calendars)
+        found = occurrences(record, since, last, at.zone, at.calendars)
+        if record.task and record.task.is_one_off:
+            return (_unless_run_early(record.progress, each, at.now) for each in found)
+        return found
 
     followed = Following(steps, at.zone, at.calendars).from_time(first, at.now, own)
     return merge(
@@ -214,6 +217,14 @@ def _overridden(record: TaskRecord, schedule: Schedule, override: Override) -> O
             name, due, blackout.until, joined(moved, text_of(blackout.reason)), override
         )
     return Occurrence(name, due, to, moved, override)
+
+
+def _unless_run_early(progress: Progress, found: Occurrence, now: datetime) -> Occurrence:
+    override = found.override
+    is_on_record = override.is_recorded if override else found.due <= progress.position
+    if found.starts and is_on_record and (override.time if override else found.due) > now:
+        return Occurrence(found.task, found.due, None, Say.RUN_EARLY_ELSEWHERE())
+    return found
 
 
 def _is_paused(progress: Progress, time: datetime) -> bool:

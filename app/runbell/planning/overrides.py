@@ -3,18 +3,22 @@
 That only leaves a note in the task's progress. `due_times` puts it on record when its time comes.
 """
 
+from calendar import monthrange
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from runbell.model.calendars.exclusions import Calendars
+from runbell.model.calendars.timetable import PlannedTime
 from runbell.model.errors import InputError
 from runbell.model.message import Say
-from runbell.model.record import Override
+from runbell.model.record import Override, Progress
 from runbell.model.run import RunState
 from runbell.model.task import Task
-from runbell.model.times import describe_time
-from runbell.model.triggers import At
+from runbell.model.times import describe_time, end_of_day, start_of_day
+from runbell.model.triggers import At, Frame
 from runbell.model.zones import MICROSECOND
 from runbell.planning.draft import Draft
-from runbell.planning.schedule import starts
+from runbell.planning.schedule import Schedule, starts, usual_schedule
 
 MOST_TO_COME = 1000
 # A clock that is set back could bring their due times round again.
@@ -77,16 +81,80 @@ def take_back(draft: Draft, at: datetime | None) -> Override:
 
 
 def follow_edit(draft: Draft, old: Task | None) -> None:
-    """A skip goes when its due time does. A move stays, unless a one-off is given a new time."""
+    """Each follows its run, but a one-off that is given a new time runs only then.
+
+    If the run is gone, a skip goes too, and a move stays.
+    """
+    if old and not (old.is_one_off and old.triggers != draft.task.triggers):
+        follow_runs(draft, old, draft.at.calendars)
     one_offs = {t.when for t in old.triggers if isinstance(t, At)} if old else set()
     for override in draft.progress.overrides_to_come:
-        if draft.usual_schedule.gives(override.due) or (
-            override.to and override.due not in one_offs
-        ):
+        is_one_off = override.due in one_offs or (old and old.is_one_off)
+        if draft.usual_schedule.gives(override.due) or (override.to and not is_one_off):
             continue
         _drop(draft, override)
         if override.due <= draft.at.now:
             draft.add(override.due, RunState.SKIPPED, why=Say.RETIMED_FIRST())
+
+
+def follow_runs(draft: Draft, old: Task, old_calendars: Calendars) -> None:
+    """Take each skip and move along, if its run now has another due time.
+
+    Otherwise a skipped run would start after all, and a moved one would start twice.
+    """
+    at = draft.at
+    for override in draft.progress.overrides:
+        if override.due <= at.now or draft.usual_schedule.gives(override.due):
+            continue
+        before = usual_schedule(old, draft.original.progress, at.zone, old_calendars)
+        due = _shifted_anew(before, draft.usual_schedule, override.due)
+        due = due or _only_time_instead(draft, old, before, override.due)
+        if due is None or due <= at.now or before.gives(due):
+            continue
+        if not override.is_recorded:
+            _drop(draft, override)
+        if all(each.due != due for each in draft.progress.overrides):
+            # One that was moved earlier, and has run, must not run again.
+            to = None if override.is_recorded else override.to
+            draft.put_override(Override(due, to, was_due=override.due))
+
+
+def _shifted_anew(before: Schedule, after: Schedule, due: datetime) -> datetime | None:
+    """Where the trigger's time that gave `due` is now due."""
+
+    def planned(schedule: Schedule, time: datetime) -> PlannedTime | None:
+        return next(schedule.planned_times(time - MICROSECOND, time), None)
+
+    was = planned(before, due)
+    now = planned(after, was.shifted_from[0] if was and was.shifted_from else due)
+    return now and (now.shifted_to if now.reason else now.time)
+
+
+def _only_time_instead(draft: Draft, old: Task, before: Schedule, due: datetime) -> datetime | None:
+    """If it was the only time of its day, that day's only time. With `nth`, that month's."""
+    frame = Frame(draft.at.zone, draft.at.now)
+    first = last = due.astimezone(old.zone_of_days(frame)).date()
+    if old.nth and draft.task.nth:
+        first, last = first.replace(day=1), last.replace(day=monthrange(last.year, last.month)[1])
+
+    def only_time(task: Task, schedule: Schedule) -> datetime | None:
+        zone = task.zone_of_days(frame)
+        found = schedule.latest(2, start_of_day(first, zone) - MICROSECOND, end_of_day(last, zone))
+        return found[0] if len(found) == 1 else None
+
+    return only_time(draft.task, draft.usual_schedule) if only_time(old, before) == due else None
+
+
+def at_present_times(
+    written: Iterable[Override], progress: Progress, usual: Schedule
+) -> tuple[Override, ...]:
+    """A file may name the due times that they had before they followed their runs."""
+    followed = {
+        each.was_due: each.due
+        for each in progress.overrides
+        if each.was_due and not usual.gives(each.was_due)
+    }
+    return tuple(Override(followed.get(each.due, each.due), each.to) for each in written)
 
 
 def adopt(draft: Draft, wanted: tuple[Override, ...]) -> None:
@@ -94,11 +162,13 @@ def adopt(draft: Draft, wanted: tuple[Override, ...]) -> None:
     progress, now = draft.progress, max(draft.at.now, draft.progress.position)
     kept = {each.due: each for each in progress.overrides if each.is_recorded or each.due <= now}
     is_new = draft.record.id == 0
-    for each in wanted[:MOST_TO_COME]:
+    stored, was_due = progress.plans.overrides, {e.due: e.was_due for e in progress.overrides}
+    for each in at_present_times(wanted[:MOST_TO_COME], progress, draft.usual_schedule):
         # One whose new time has passed may have run where the file came from.
-        is_over = each.time <= now and each not in progress.overrides
+        is_over = each.time <= now and each not in stored
         if each.due > now and each.due not in kept:
-            kept[each.due] = Override(each.due, None if is_over else each.to)
+            to = None if is_over else each.to
+            kept[each.due] = Override(each.due, to, was_due=was_due.get(each.due))
         elif not is_over and (is_new or (each.due in kept and not kept[each.due].is_recorded)):
             kept[each.due] = Override(each.due, each.to)
     draft.note(overrides=tuple(kept[due] for due in sorted(kept)))
@@ -122,9 +192,11 @@ def _due_meant(draft: Draft, at: datetime | None) -> datetime:
     when = describe_time(at, draft.at.zone)
     if at <= over_until:
         raise InputError(f"{when} has passed. Name a due time that is still to come.").at("at")
-    reasons = (outcome.reason for outcome in schedule.planned_times(after, until))
-    cause = f": {reason}" if (reason := next(reasons, None)) else ""
+    planned = next(schedule.planned_times(after, until), None)
+    cause = f": {planned.reason}" if planned and planned.reason else ""
     hint = f" The due time after that is {describe_time(due, draft.at.zone)}." if due else ""
+    if planned and planned.shifted_to:
+        hint = f" That run is due {describe_time(planned.shifted_to, draft.at.zone)} instead."
     raise InputError(f'"{name}" is not due {when}{cause}.{hint}').at("at")
 
 

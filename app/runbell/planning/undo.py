@@ -27,10 +27,11 @@ from runbell.model.task import Task
 from runbell.model.times import describe_time
 from runbell.model.triggers import At
 from runbell.model.wording import listed_briefly
+from runbell.model.zones import MICROSECOND
 from runbell.planning import acknowledging
 from runbell.planning.deadlines import earliest
 from runbell.planning.draft import Circumstances, Draft
-from runbell.planning.schedule import forecast
+from runbell.planning.schedule import Schedule, forecast
 
 LONG_OVERDUE = timedelta(days=1)
 
@@ -65,6 +66,21 @@ def check_new(task: Task, old: Task | None, at: Circumstances) -> None:
         raise InputError(
             f"{describe_time(undo_at, at.zone)} is in the past. Choose a later time for the undo."
         ).at("action", "undo_at")
+    if undo_at and task.shift and (old is None or _plan_of(old) != _plan_of(task)):
+        schedule = Schedule(task, Progress(at.now, at.now), at.zone, at.calendars)
+        _refuse_start_after_undo(schedule.following(undo_at - MICROSECOND), "shifted", at)
+
+
+def _plan_of(task: Task) -> tuple[object, ...]:
+    return task.triggers, task.day_rules, _timing(task)
+
+
+def _refuse_start_after_undo(start: datetime | None, how: str, at: Circumstances) -> None:
+    if start:
+        raise InputError(
+            f"The undo must come after the change, which is {how} to "
+            f"{describe_time(start, at.zone)}. Choose a later time for the undo."
+        ).at("action", "undo_at")
 
 
 def warnings(task: Task, now: datetime, zone: ZoneInfo, calendars: Calendars) -> list[str]:
@@ -89,9 +105,14 @@ def follow_edit(draft: Draft, old: Task | None, history: Callable[[], Sequence[R
         return
     if not action.is_for_a_while:
         cancel(draft)
-    elif old.triggers != task.triggers:
         return
-    elif pending_undos := draft.progress.pending_undos:
+    if old.triggers != task.triggers:
+        return
+    if undo_at := action.undo_at:
+        moves = (each.to for each in draft.progress.overrides_to_come)
+        too_late = earliest(to for to in moves if to and to >= undo_at)
+        _refuse_start_after_undo(too_late, "moved", draft.at)
+    if pending_undos := draft.progress.pending_undos:
         # One that has failed is tried again at the new time, unless other changes lie on top of it.
         for pending in pending_undos if len(pending_undos) == 1 else draft.record.undos_to_come:
             if not draft.record.undo_of(pending.number):

@@ -246,6 +246,15 @@ def test_a_backfill_is_counted_and_then_run(ui, scheduler):
     ui.expect(lambda: [run.state for run in scheduler.runs()], [RunState.SUCCEEDED] * 4)
 
 
+def test_the_days_of_a_backfill_are_the_tasks_own(launch):
+    ui = launch(task("job", when=Cron("0 0 1 * *", tz="Asia/Tokyo")))
+    ui.window.tasks.times.backfill.trigger()
+    dialog = ui.dialog()
+    retype(dialog.start.day, "01/01/2027")
+    ui.expect(dialog.status.text, "1 due time will run.")
+    assert dialog.start.value() == utc("2026-12-31T15:00")
+
+
 def test_a_weekday_in_a_backfill_is_the_last_one(ui):
     ui.window.tasks.times.backfill.trigger()
     dialog = ui.dialog()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from runbell.cli.context import Json, Name, read_end, read_time, scheduler_of
+from runbell.cli.context import Json, Name, read_range, scheduler_of
 from runbell.cli.terminal import complain, print_json, say
 from runbell.cli.views import not_running, view_of
 from runbell.model.run import RunState
@@ -42,10 +42,11 @@ def backfill(
 ) -> None:
     """Run a task for each of its due times in a past period.
 
-    The oldest time runs first. Times that have already succeeded are not run again.
+    The oldest time runs first. Times that have already succeeded are not run again. A day with no
+    time is a day in the task's time zone.
     """
     scheduler = scheduler_of(context)
-    start, end = read_time(scheduler, since, past=True), read_end(scheduler, to, past=True)
+    start, end = read_range(scheduler, name, since, to, past=True)
     times = scheduler.backfill(name, start, end, dry_run=dry_run, force=force)
     view, told = view_of(scheduler), f'{counted(len(times), "due time")} of "{name}"'
     if as_json:

@@ -11,6 +11,7 @@ from runbell.cli.context import (
     Name,
     Names,
     Tags,
+    read_due_times,
     read_end,
     read_time,
     required,
@@ -96,13 +97,18 @@ def why(
     context: typer.Context,
     name: Name,
     at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Explain what happened at this time.")
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="Explain what happened at this time. A day alone means its first due time.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Explain why a task ran, failed or did not run."""
     scheduler = scheduler_of(context)
-    explanation = scheduler.why(name, None if at is None else read_time(scheduler, at, past=True))
+    moment = None if at is None else read_due_times(scheduler, name, at, past=True)[0]
+    explanation = scheduler.why(name, moment)
     if as_json:
         print_json({"explanation": explanation})
     else:

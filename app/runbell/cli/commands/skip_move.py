@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from runbell.cli.context import Name, read_end, read_time, scheduler_of
+from runbell.cli.context import Name, read_due_times, read_time, scheduler_of
 from runbell.cli.terminal import say
 from runbell.cli.views import view_of
 from runbell.model.errors import InputError
-from runbell.model.times import describe_time, given_in
+from runbell.model.times import describe_time
 from runbell.scheduler import Scheduler
 
 commands = typer.Typer()
@@ -68,13 +68,8 @@ def _read_due(scheduler: Scheduler, name: str, text: str | None) -> datetime | N
     """A day alone means the task's one time on that day."""
     if text is None:
         return None
-    start = read_time(scheduler, text)
-    if given_in(text).clock:
-        return start
-    listed = scheduler.forecast(name, start=start, end=max(start, read_end(scheduler, text)))
-    listed = [each for each in listed if not each.after]
-    times = [each.due for each in listed if each.starts or each.override]
+    times = read_due_times(scheduler, name, text)
     if len(times) > 1:
         first = describe_time(times[0], scheduler.clock.zone())
         raise InputError(f'"{name}" is due more than once that day. Add the time, as in "{first}".')
-    return next(iter(times or (each.due for each in listed)), start)
+    return times[0]

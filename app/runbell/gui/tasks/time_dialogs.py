@@ -20,6 +20,7 @@ from runbell.gui.widgets.top_level import Dialog
 from runbell.model.errors import InputError, RunbellError
 from runbell.model.record import TaskRecord
 from runbell.model.times import describe_time, end_of_day, start_of_day
+from runbell.model.triggers import Frame
 from runbell.model.wording import counted
 from runbell.scheduler import Scheduler
 from runbell.system.clock import Clock
@@ -187,13 +188,17 @@ class BackfillDialog(_TimeDialog):
         super().__init__(self.tr("Backfill"), self.tr("Run them"), parent)
         self._backend = backend
         self._record = record
-        today, zone = backend.clock.today(), backend.clock.zone()
+        now, here = backend.clock.now(), backend.clock.zone()
+        zone = record.task.zone_of_days(Frame(here, now)) if record.task else here
+        today = now.astimezone(zone).date()
         self.start = DateTimeField(
             backend.clock, DateAlone(self.tr("Start of day"), start_of_day), past=True
         )
         self.end = DateTimeField(
             backend.clock, DateAlone(self.tr("End of day"), end_of_day), past=True
         )
+        self.start.set_zone(zone)
+        self.end.set_zone(zone)
         self.start.load(start_of_day(today - timedelta(days=1), zone))
         self.end.load(end_of_day(today, zone))
         self.status = Note()
@@ -203,6 +208,8 @@ class BackfillDialog(_TimeDialog):
             "Run the past due times of {0}, in order. Those that succeeded, were interrupted or "
             "are under way are left out."
         ).format(quoted(record.name))
+        if zone != here:
+            advice += " " + self.tr("Days and times are in {0}.").format(zone)
         fields: dict[str, QWidget] = {self.tr("&From"): self.start, self.tr("&To"): self.end}
         self._lay_out(advice, fields, self.status, self.force)
         self.start.changed.connect(self._count)

@@ -12,6 +12,8 @@ from runbell.model.task import Task
 from runbell.model.triggers import Frame, OnRequest, Trigger
 from runbell.model.zones import EPOCH
 from runbell.planning.links import PipelineCycleError, refuse_cycles
+from runbell.planning.overrides import at_present_times
+from runbell.planning.schedule import usual_schedule
 from runbell.scheduler import Scheduler
 from runbell.service import computer
 from runbell.transfer.formats.detection import Format
@@ -125,7 +127,11 @@ class TomlComparer:
             state = replace(
                 state, files_to_go=old_state.files_to_go, declared_in=old_state.declared_in
             )
-            state = state.with_plans(state.plans or old_state.plans)
+            if plans := state.plans:
+                usual = usual_schedule(task, record.progress, self._zone, self._calendars)
+                overrides = at_present_times(plans.overrides, record.progress, usual)
+                plans = replace(plans, overrides=overrides)
+            state = state.with_plans(plans or old_state.plans)
             if state.counts_from is None and task.triggers == record.task.triggers:
                 state = replace(state, counts_from=old_state.counts_from)
             elif state.counts_from is None:
