@@ -84,7 +84,7 @@ def test_a_skip_is_a_step_whose_undo_keeps_a_later_skip(ui, scheduler):
     expect_next(ui, "in 6 h, after a skip")
     assert ui.told() == "“job” will skip today at 10:00."
     scheduler.skip("job")
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: overrides(scheduler), [("14:00", None)])
     ui.until(ui.window.tasks.redo.isEnabled)
     ui.press("Ctrl+Y")
@@ -111,7 +111,7 @@ def test_a_refused_move_is_mended_in_its_dialog_and_taken_back_from_the_menu(ui,
     expect_next(ui, "in 3 h, moved")
     entries(ui.window.tasks.times.plans)["The move of today at 10:00 to today at 11:00"].trigger()
     expect_next(ui, "in 2 h")
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: overrides(scheduler), [("10:00", "11:00")])
 
 
@@ -119,7 +119,7 @@ def test_a_move_is_not_undone_once_its_own_time_has_passed(ui, scheduler):
     ui.application.commands.move(scheduler.task("job"), at("10:00"), at("12:00"))
     expect_next(ui, "in 4 h, moved")
     scheduler.clock.tick(timedelta(hours=3))
-    ui.press("Ctrl+Z")
+    ui.undo()
     assert ui.dialog().text().endswith("The time that this run of “job” had has passed.")
     assert overrides(scheduler) == [("10:00", "12:00")]
 
@@ -134,7 +134,7 @@ def test_a_mark_is_dragged_to_a_round_time_unless_escape_lets_go(ui, scheduler):
     expect_mark(ui, "16:30", "Moved from today at 14:00 to today at 16:30")
     drag(ui, "16:30", "18:00")
     assert overrides(scheduler) == [("14:00", "18:00")]
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: overrides(scheduler), [("14:00", "16:30")])
 
 
@@ -168,9 +168,9 @@ def test_a_pause_is_planned_shown_taken_back_and_brought_back(ui, scheduler):
     expect_mark(ui, "10:00", "Left out, today at 10:00\nThe task is paused then.")
     entries(ui.window.tasks.times.plans)["The pause from today at 09:00"].trigger()
     expect_next(ui, "in 2 h")
-    ui.press("Ctrl+Z")
+    ui.undo()
     expect_next(ui, "in 6 h, after a pause")
-    ui.press("Ctrl+Z")
+    ui.undo()
     expect_next(ui, "in 2 h")
 
 
@@ -212,7 +212,7 @@ def test_undoing_an_edit_brings_back_the_skip_that_it_dropped(ui, scheduler):
     scheduler.replace(task("job", when=Cron("0 11 * * *")))
     ui.application.commands.note_saved(old, scheduler.task("job"))
     assert overrides(scheduler) == []
-    ui.press("Ctrl+Z")
+    ui.undo()
     ui.expect(lambda: overrides(scheduler), [("10:00", None)])
 
 
