@@ -202,6 +202,11 @@ def task_style(record: TaskRecord) -> StateStyle:
 def result_style(run: Run) -> StateStyle:
     """That of its state, with a mild mark if it is unusual but has not failed."""
     style = run_style(run.state)
+    # "Succeeded" and "Failed" alone would say the opposite of how the change stands.
+    if run.undoes and run.state is RunState.SUCCEEDED:
+        return style._replace(words=translate("States", "Undone"))
+    if run.undoes:
+        return style._replace(words=translate("States", "Undo {0}").format(style.words.lower()))
     icons = {RunState.RUNNING: "progress-alert", RunState.SUCCEEDED: "alert-circle-check-outline"}
     if run.is_unusual and run.state in icons:
         return StateStyle(style.words, icons[run.state], Tone.WARNING)

@@ -38,7 +38,7 @@ def _in_the_window(hint: Hint) -> str:
         case Hint.CANCEL_UNDO:
             return translate("Wording", "with the button in its details")
         case Hint.FORCE_UNDO:
-            return translate("Wording", "an undo by hand can overwrite")
+            return translate("Wording", "“Undo in the database” can overwrite, if you confirm that")
         case Hint.FORECAST:
             return translate("Wording", "The timeline shows")
         case Hint.GIVE_VALUE:

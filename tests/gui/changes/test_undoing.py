@@ -79,7 +79,7 @@ def test_the_friday_to_sunday_advert_is_made_previewed_run_and_taken_back(
     dialog = answered(ui)
     assert dialog.status.text() == "1 row will be put back. No newer work is in the way."
     click(dialog, "Put the rows back")
-    ui.until(lambda: column(ui.history, 1)[0].startswith("Undo: succeeded"))
+    ui.until(lambda: column(ui.history, 1)[0].startswith("Undone"))
     assert sqlite.live() == []
     ui.expect(ui.detail.in_force.isVisible, False)
     assert ui.window.tasks.undo.text() == "&Undo adding “advert”"
@@ -99,6 +99,18 @@ def test_each_table_of_a_cascade_can_be_chosen_and_all_come_back(after_run, sqli
     click_row(ui.history, 1)
     ui.expect(ui.detail.runs.result.note.text, "This change has been undone.")
     assert not ui.detail.runs.result.undo.isVisible()
+
+
+@pytest.mark.parametrize(("live", "words"), [(1, "Undone"), (2, "Undo failed")])
+def test_the_result_of_an_undo_never_reads_as_that_of_the_change(after_run, sqlite, live, words):
+    ui = after_run()
+    click(ui.detail, UNDO)
+    dialog = answered(ui)
+    sqlite.execute(f"UPDATE ads SET live = {live} WHERE id = 7")
+    click(dialog, "Put the rows back")
+    ui.press("Ctrl+3")
+    for table, number in ((ui.history, 1), (ui.table, 3), (ui.browser.run_list.table, 2)):
+        ui.expect(lambda t=table, n=number: "".join(column(t, n)[:1]).split(",")[0], words)
 
 
 def test_newer_work_is_shown_and_only_a_click_overwrites_it(after_run, sqlite, scheduler):
@@ -148,8 +160,8 @@ def test_an_undo_that_failed_is_plain_until_the_change_is_left_in_place(
     ui.expect(lambda: column(ui.table, 2), ["Not undone"])
     ui.until(lambda: ui.detail.in_force.words.text().startswith("Its change is still in force"))
     refusal = (
-        "There is newer work in 1 row of ads, which only an undo by hand can overwrite. "
-        "Nothing was written."
+        "There is newer work in 1 row of ads, which only “Undo in the database” can overwrite, "
+        "if you confirm that. Nothing was written."
     )
     ui.expect(ui.window.notices.body.text, refusal)
     assert column(ui.history, 1)[0].endswith(refusal)

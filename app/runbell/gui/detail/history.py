@@ -262,10 +262,10 @@ class HistoryModel(RowModel[Run]):
         # The reason for a wait says itself that the run is waiting.
         if row.reason and row.state is RunState.WAITING:
             words = row.reason
+            if row.undoes:
+                words = self.tr("Undo: {0}").format(uncapitalised(words))
         elif reason := reason_of(row, self._clock.zone()):
             remarks.append(reason)
-        if row.undoes:
-            words = self.tr("Undo: {0}").format(uncapitalised(words))
         return Cell(words, style.icon, style.tone, " · ".join(remarks))
 
     def tip(self, row: Run, column: int = 0) -> str:
