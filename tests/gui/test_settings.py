@@ -3,6 +3,7 @@ from PySide6.QtCore import QLocale
 
 from runbell import Scheduler
 from runbell.gui import theme
+from runbell.gui.theme import Tone
 from tests.gui.driver import click, retype
 
 
@@ -34,7 +35,7 @@ def test_a_wrong_setting_is_refused_and_stays_as_typed(launch, home):
     assert dialog.problem.text() == (
         'Wait before catching up: The duration "15" needs a unit, as in 15s or 15m.'
     )
-    assert dialog.isVisible()
+    assert (dialog.isVisible(), dialog.problem.tone) == (True, Tone.BAD)
     assert not (home / "settings.toml").exists()
 
 

@@ -13,7 +13,7 @@ from runbell.gui.saved_state import Appearance
 from runbell.gui.scheduling import Scheduling
 from runbell.gui.theme import Tone
 from runbell.gui.widgets.controls import Button, CheckBox, ConfirmOrCancel
-from runbell.gui.widgets.labels import LineLabel, PlainLabel
+from runbell.gui.widgets.labels import LineLabel, Note
 from runbell.gui.widgets.layouts import down, rule
 from runbell.gui.widgets.top_level import Dialog
 from runbell.model.durations import describe_duration, parse_duration
@@ -53,8 +53,7 @@ class SettingsDialog(Dialog):
         self.connection = Button(scheduling.connect_label, "server")
         self.connection.clicked.connect(self.connection_asked)
         self.fields = self._make_fields()
-        self.problem = PlainLabel()
-        self.problem.hide()
+        self.problem = Note()
         buttons = ConfirmOrCancel(self, self.tr("Save"), self.save)
         layout = down(self._make_form(), self.problem, buttons, spacing=14, margins=(18, 16))
         layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
@@ -156,8 +155,7 @@ class SettingsDialog(Dialog):
         then()
 
     def _complain(self, error: RunbellError) -> None:
-        self.problem.setText(str(error))
-        self.problem.show()
+        self.problem.complain(str(error))
 
 
 def _typed(label: str, write: Callable[[Any], str], read: Callable[[str], object]) -> _Field:
