@@ -19,6 +19,7 @@ translate = QCoreApplication.translate
 
 _LONGEST_TEXT = 100
 _NUMBER = re.compile(r"[0-9]+")
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _MOST_WORDS = 20
 _DIGITS = re.compile(r"([0-9]{1,2}?)(?:(?:[:.]| ?h ?| )?([0-9]{2})(?:[:. ]([0-9]{2}))?)?")
 _ENGLISH_HALF = re.compile(r"(.*\d) ?([ap])\.? ?(?:m\.?)?")
@@ -37,9 +38,14 @@ def locale_time_format() -> TimeFormat:
     return format_from_patterns(locale.timeFormat(_SHORT), locale.dateFormat(_SHORT))
 
 
+def folded(text: str) -> str:
+    """For searching and sorting, in which neither case nor accents count."""
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
+
+
 def naturally(text: str) -> str:
     """A key that puts "job 2" before "job 10"."""
-    return _NUMBER.sub(lambda digits: digits[0].zfill(12), text.casefold())
+    return _NUMBER.sub(lambda digits: digits[0].zfill(12), folded(text))
 
 
 def write_time(at: time, *, seconds: bool = False) -> str:

@@ -39,6 +39,16 @@ def test_the_strip_holds_the_results_in_order(launch, tmp_path):
     ui.expect(lambda: column(ui.table, Column.RECENT), ["Failed, Succeeded"])
 
 
+def test_accents_count_neither_in_the_order_nor_in_a_search(launch):
+    names = ["Abend", "Ärger", "Büro", "éclair", "Zebra"]
+    ui = launch(*(task(name, tags=[name]) for name in reversed(names)))
+    assert ui.names() == names
+    assert [view.split(",")[0] for view in ui.views()[-5:]] == names
+    for typed in ("buro", "BÜRO", "Bu\N{COMBINING DIAERESIS}ro"):
+        ui.browser.search.setText(typed)
+        ui.expect(ui.names, ["Büro"])
+
+
 def test_changes_made_elsewhere_appear(launch, home):
     ui, elsewhere = launch(task("a")), Scheduler(home)
     QAbstractItemModelTester(ui.browser.model, ui.window)

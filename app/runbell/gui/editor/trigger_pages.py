@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QCompleter
 
 from runbell.gui.backend import Backend
 from runbell.gui.editor.options import field_for
+from runbell.gui.formatting import naturally
 from runbell.gui.widgets.choice_fields import CheckField, ChoiceField, SearchField, ZoneField
 from runbell.gui.widgets.containers import Fold
 from runbell.gui.widgets.date_fields import DateAlone, DateTimeField
@@ -342,4 +343,4 @@ class AfterPage(TriggerPage[After]):
 
 
 def _task_names(but: str | None, scheduler: Scheduler) -> list[str]:
-    return sorted((r.name for r in scheduler.tasks() if r.name != but), key=str.casefold)
+    return sorted((r.name for r in scheduler.tasks() if r.name != but), key=naturally)

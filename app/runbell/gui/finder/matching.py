@@ -2,13 +2,14 @@
 
 import re
 import string
-import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 from heapq import nsmallest
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
+
+from runbell.gui.formatting import folded
 
 # What each way of matching a word costs. The cheapest title comes first.
 _WHOLE_WORD, _START_OF_WORD, _IN_CONTEXT, _INSIDE_WORD, _SLIP = 0, 1, 3, 4, 6
@@ -19,7 +20,6 @@ _SHORTEST_WITH_SLIP = 4
 _SHORTEST_ACROSS_WORDS = 5
 _MOST_WORDS = 8
 _MOST_SPELLINGS = 10
-_ACCENTS = re.compile("[\u0300-\u036f]")
 _SEPARATORS = f"{string.punctuation}“”…"
 
 
@@ -33,7 +33,7 @@ class Index:
 
     def best(self, query: str, most: int) -> list[tuple[float, int]]:
         """The cost and the position of the titles that match every word, cheapest first."""
-        words = list(dict.fromkeys(_folded(query).split()))[:_MOST_WORDS]
+        words = list(dict.fromkeys(_as_words(query).split()))[:_MOST_WORDS]
         if not words:
             return []
         # Or "stop" would bring up every step.
@@ -94,11 +94,11 @@ class Index:
 def _padded(texts: Iterable[str]) -> list[str]:
     """With a space before and after each word. Folding all at once is several times quicker."""
     lines = [text.replace("\n", " ") for text in texts]
-    return _folded(" " + " \n ".join(lines) + " ").split("\n") if lines else []
+    return _as_words(" " + " \n ".join(lines) + " ").split("\n") if lines else []
 
 
-def _folded(text: str) -> str:
+def _as_words(text: str) -> str:
     # Unlike `translate`, this stays quick once the text has a letter beyond ASCII.
     for separator in _SEPARATORS:
         text = text.replace(separator, " ")
-    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    return folded(text)

@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from runbell.gui import theme
+from runbell.gui.formatting import naturally
 from runbell.gui.tasks.catalog import Catalog, Group, View
 from runbell.gui.tasks.dragging import DraggedTasks
 from runbell.gui.theme import Tone
@@ -110,7 +111,7 @@ class Sidebar(QListWidget):
 
     def _on_catalog_changed(self) -> None:
         tags = (v for v, count in self._catalog.counts.items() if count and isinstance(v, str))
-        views: list[View] = [*Group, *sorted(tags, key=lambda tag: (tag.casefold(), tag))]
+        views: list[View] = [*Group, *sorted(tags, key=lambda tag: (naturally(tag), tag))]
         if views != self.views:
             self._list(views)
         for row, view in enumerate(views):

@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 from PySide6.QtCore import QObject, Signal
 
 from runbell.gui.backend import Backend
-from runbell.gui.formatting import naturally
+from runbell.gui.formatting import folded, naturally
 from runbell.gui.tasks.standings import Links, Standing, standings
 from runbell.gui.timers import single_shot
 from runbell.model.calendars.exclusions import NO_CALENDARS, Calendars
@@ -158,7 +158,7 @@ class Entry:
             # Most rows are never shown, so the schedule is kept only in these two forms.
             schedule = self._schedule or self._describe_schedule()
             labels = (*task.tags, task.note) if (task := self.record.task) else ()
-            self._searchable = "\n".join((self.name, schedule, self.action, *labels)).casefold()
+            self._searchable = folded("\n".join((self.name, schedule, self.action, *labels)))
             self._schedule_key = naturally(schedule)
 
     @property
@@ -243,7 +243,7 @@ SORT_KEYS: dict[int, Callable[[Entry], Any]] = {
 
 
 def happened(run: Run) -> datetime:
-    return run.ended or run.started or run.last_due or run.due
+    return run.ended or run.started or run.last_due or run.moved_to or run.due
 
 
 @cache

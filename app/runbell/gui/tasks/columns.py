@@ -46,7 +46,7 @@ def further_columns() -> dict[int, FurtherColumn]:
 def _of_text(title: str, text: Callable[[Entry], str], width: int) -> FurtherColumn:
     def sort_key(entry: Entry) -> tuple[bool, str]:
         words = text(entry)
-        return not words, words.casefold()
+        return not words, formatting.folded(words)
 
     return FurtherColumn(title, lambda entry: Cell(text(entry)), sort_key, width)
 
@@ -62,7 +62,7 @@ def _headline(entry: Entry) -> Cell:
 def _as_typed(entry: Entry) -> tuple[bool, str]:
     """Scripts come last. Finding the headlines of thousands would hold up the window."""
     text = entry.action.strip()
-    return "\n" in text, text.casefold()
+    return "\n" in text, formatting.folded(text)
 
 
 def _tags(entry: Entry) -> str:

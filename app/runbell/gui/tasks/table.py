@@ -95,7 +95,7 @@ class TaskModel(RowModel[Entry]):
 
     def narrow(self, view: View, search: str) -> None:
         """Keep the tasks of `view` that hold every word of `search`."""
-        self._view, self._words = view, search.casefold().split()
+        self._view, self._words = view, formatting.folded(search).split()
         self._arrange()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
@@ -149,6 +149,9 @@ class TaskModel(RowModel[Entry]):
             when = formatting.date_time(happened(run), zone, now)
             return f"{when}\n{reason_of(run, zone)}".strip()
         return (column == Column.NEXT and self._tip_of_next(row)) or super().tip(row, column)
+
+    def copied(self, row: Entry, column: int) -> str:
+        return row.name if column == Column.NAME else super().copied(row, column)
 
     def _tip_of_next(self, row: Entry) -> str:
         now, zone = self._clock.now(), self._clock.zone()
@@ -313,7 +316,7 @@ class TaskModel(RowModel[Entry]):
         kept = [entry for entry in entries if view in entry.views]
         for word in self._words:
             if self.awaits_words:
-                kept = [entry for entry in kept if word in entry.name.casefold()]
+                kept = [entry for entry in kept if word in formatting.folded(entry.name)]
             else:
                 kept = [entry for entry in kept if word in entry.searchable]
         return kept

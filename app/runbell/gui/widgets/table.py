@@ -93,7 +93,8 @@ class RowModel(QAbstractTableModel, Generic[Row]):
 
     def copied(self, row: Row, column: int) -> str:
         """What Copy takes from the cell."""
-        return self.cell(row, column).text
+        cell = self.cell(row, column)
+        return " ".join(filter(None, (cell.text, cell.aside))) or cell.state
 
     def place(self, key: Hashable) -> int | None:
         return next((place for place, row in enumerate(self.rows) if self.key(row) == key), None)
@@ -265,12 +266,22 @@ class RowTable(QTableView):
             self.selectionModel().clearCurrentIndex()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        index, model = self.currentIndex(), self._row_model
-        if event.matches(QKeySequence.StandardKey.Copy) and index.isValid():
-            text = model.copied(model.rows[index.row()], index.column())
-            QGuiApplication.clipboard().setText(text)
+        if event.matches(QKeySequence.StandardKey.Copy):
+            self._copy()
         else:
             super().keyPressEvent(event)
+
+    def _copy(self) -> None:
+        """The cursor's column, with a line for each selected row."""
+        cursor, model = self.currentIndex(), self._row_model
+        selection = self.selectionModel().selection()
+        spans = map(selection.at, range(selection.count()))
+        places = {place for span in spans for place in range(span.top(), span.bottom() + 1)}
+        if not places and cursor.isValid():
+            places = {cursor.row()}
+        column = cursor.column() if cursor.isValid() else 0
+        if lines := [model.copied(model.rows[place], column) for place in sorted(places)]:
+            QGuiApplication.clipboard().setText("\n".join(lines))
 
     def keyboardSearch(self, search: str) -> None:
         self.typed.emit(search)
