@@ -78,8 +78,32 @@ def test_one_that_a_task_lacks_can_be_set_and_removing_it_names_that_task(launch
     enter(ui, "hunter2")
     ui.expect(lambda: rows(dialog), [("api", "In a private file", "report")])
     click(dialog, "Remove")
+    ui.until(lambda: ui.dialog() is not dialog)
     assert ui.dialog().text().endswith("These will fail without it: report")
     click(ui.dialog(), "Remove")
+    ui.expect(lambda: rows(dialog), [("api", "Not set", "report")])
+
+
+def test_removing_one_names_a_task_that_came_after_the_list_was_read(launch, scheduler):
+    scheduler.secrets.set("api", "hunter2")
+    ui = launch(task("a"))
+    dialog = open_secrets(ui)
+    ui.settle()
+    click_row(dialog.table, 0)
+    scheduler.add(using("report", "api"))
+    click(dialog, "Remove")
+    ui.until(lambda: ui.dialog() is not dialog)
+    assert ui.dialog().text().endswith("These will fail without it: report")
+
+
+def test_the_list_is_read_again_when_the_user_comes_back_to_it(launch, scheduler):
+    ui = launch(task("a"))
+    dialog = open_secrets(ui)
+    click(dialog, "New…")
+    ui.until(lambda: ui.dialog() is not dialog)
+    scheduler.add(using("report", "api"))
+    click(ui.dialog(), "Cancel")
+    dialog.activateWindow()
     ui.expect(lambda: rows(dialog), [("api", "Not set", "report")])
 
 

@@ -8,6 +8,7 @@ from PySide6.QtCore import QCoreApplication, Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
 from runbell.gui.backend import Backend
+from runbell.gui.formatting import naturally
 from runbell.gui.theme import Tone
 from runbell.gui.widgets.actions import action, fill
 from runbell.gui.widgets.controls import Button, ConfirmOrCancel, IconButton
@@ -214,22 +215,28 @@ class SecretsDialog(ListDialog[_Secret]):
         dialog.open()
 
     def _on_remove(self) -> None:
+        """A task may have begun to use it since the list was read."""
         if chosen := self._chosen():
-            question = self.tr('Remove the secret "{}"? That cannot be undone.').format(chosen.name)
-            if chosen.users:
-                question += "\n\n" + self.tr("These will fail without it: {}").format(chosen.users)
-            remove = partial(
-                self._do,
-                self.tr("Removing. The keyring may ask to be unlocked."),
-                lambda scheduler: scheduler.secrets.remove(chosen.name),
-                self.tr('The secret "{}" has been removed.').format(chosen.name),
-            )
-            confirm(self, question, self.tr("&Remove"), self.tr("Cancel"), remove)
+            ask = partial(self._ask_to_remove, chosen.name)
+            self._backend.call(self, _secrets, ask, self._on_refused)
+
+    def _ask_to_remove(self, name: str, secrets: list[_Secret]) -> None:
+        self._on_read(name, secrets)
+        question = self.tr('Remove the secret "{}"? That cannot be undone.').format(name)
+        if users := next((secret.users for secret in secrets if secret.name == name), ""):
+            question += "\n\n" + self.tr("These will fail without it: {}").format(users)
+        remove = partial(
+            self._do,
+            self.tr("Removing. The keyring may ask to be unlocked."),
+            lambda scheduler: scheduler.secrets.remove(name),
+            self.tr('The secret "{}" has been removed.').format(name),
+        )
+        confirm(self, question, self.tr("&Remove"), self.tr("Cancel"), remove)
 
 
 def _secrets(scheduler: Scheduler) -> list[_Secret]:
     kept, users = scheduler.secrets.names(), secret_users(scheduler)
     return [
         _Secret(name, kept.get(name), shortened(", ".join(users.get(name, ())), _LONGEST_LIST))
-        for name in sorted({*kept, *users}, key=str.casefold)
+        for name in sorted({*kept, *users}, key=naturally)
     ]

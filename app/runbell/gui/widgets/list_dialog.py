@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Generic, TypeVar
 
+from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QWidget
 
 from runbell.gui.backend import Backend
@@ -20,7 +21,10 @@ Row = TypeVar("Row")
 
 
 class ListDialog(Dialog, Generic[Row]):
-    """`read_rows` is called off the window's thread, at first and after each change."""
+    """`read_rows` is called off the window's thread, at first and after each change.
+
+    It is also called when the user comes back from another window, such as a terminal.
+    """
 
     def __init__(
         self,
@@ -39,6 +43,11 @@ class ListDialog(Dialog, Generic[Row]):
         model.setParent(self)
         self.table.selectionModel().selectionChanged.connect(self._enable)
         self._read()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() is QEvent.Type.ActivationChange and self.isActiveWindow():
+            self._read()
 
     def _enable(self) -> None:
         """Enable the buttons that suit the chosen row."""
