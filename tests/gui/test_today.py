@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from runbell import Cron, PathExists, Scheduler
+from runbell import At, Cron, PathExists, Scheduler
 from runbell.gui.today.lines import Wording
 from runbell.model.downtime import Cause, Gap
 from runbell.system.instance_lock import Place
@@ -103,6 +103,25 @@ def test_a_snooze_that_waits_for_a_resume_has_no_time_to_come(launch, scheduler)
     scheduler.pause("tea")
     ui.expect(lambda: ui.window.reminders.snoozed() != [], True)
     ui.expect(lambda: "No task has a time" in column(ui.browser.today.ahead, 0)[1], True)
+
+
+@pytest.mark.parametrize("due", ["2027-01-04T19:00", "2027-01-09T09:00"])
+def test_a_moved_run_is_missed_at_its_new_time(launch, scheduler, clock, due):
+    scheduler.add(task("report", when=At(utc(due)), missed="skip"))
+    scheduler.move("report", to=NIGHT)
+    clock.tick(timedelta(hours=28))
+    ui = launch(today=True)
+    ui.expect(lambda: news(ui)[-1].split(" · ")[0], "report, Missed today at 02:00")
+    found = scheduler.find_runs(start=NIGHT, end=NIGHT)
+    assert [run.due for run, _ in found] == [utc(due)]
+
+
+def test_a_time_that_was_run_early_is_no_news_before_it_comes(launch, scheduler):
+    add_tasks(scheduler, sale=())
+    add_runs(scheduler, "sale", "skipped", NIGHT, why="It was run early.")
+    add_runs(scheduler, "sale", "succeeded", EVENING)
+    ui = launch(today=True)
+    ui.expect(lambda: news(ui)[1:], ["sale, Succeeded today at 18:00"])
 
 
 def test_the_morning_tells_of_the_night_even_in_a_window_left_open(launch, scheduler, clock):

@@ -59,7 +59,8 @@ def find_runs(
 
 def is_within(run: Run, start: datetime | None, end: datetime | None = None) -> bool:
     """Whether any part of it lies in the range. One that is open has no last moment yet."""
-    first, last = run.started or run.due, run.ended or run.last_due or run.due
+    due = run.moved_to or run.due
+    first, last = run.started or due, run.ended or run.last_due or due
     return (not start or run.is_open or last >= start) and (not end or first <= end)
 
 

@@ -37,7 +37,8 @@ class Look(Struct, frozen=True, omit_defaults=True):
         for record in records:
             due = record.progress.next_due
             if record.open_runs:
-                due = next((r.due for r in record.waiting if r.origin is not Origin.BACKFILL), due)
+                waiting = (run for run in record.waiting if run.origin is not Origin.BACKFILL)
+                due = next((run.moved_to or run.due for run in waiting), due)
             if due and due < at:
                 undecided[record.id] = due
         return Look(at, undecided)
@@ -94,7 +95,7 @@ class HappeningsReader:
         changed = [r for r in recent if r.id not in self._read or self._read[r.id][0] != r.revision]
         for first in range(0, len(changed), _TASKS_AT_ONCE):
             if not cancel.is_set():
-                self._read_afresh(changed[first : first + _TASKS_AT_ONCE], scheduler)
+                self._read_afresh(changed[first : first + _TASKS_AT_ONCE], at, scheduler)
         tallies: dict[Result, list[Tally]] = {result: [] for result in Result}
         for record in recent:
             _, own = self._read.get(record.id, (None, {}))
@@ -113,14 +114,17 @@ class HappeningsReader:
         changed = record.progress.changed_at
         return bool(record.run_count) and not (changed and changed < self.since.at)
 
-    def _read_afresh(self, records: Sequence[TaskRecord], scheduler: Scheduler) -> None:
+    def _read_afresh(
+        self, records: Sequence[TaskRecord], at: datetime, scheduler: Scheduler
+    ) -> None:
         histories = scheduler.brief_histories([record.id for record in records], self.since.at)
         for record in records:
             history = histories.get(record.id)
-            self._read[record.id] = record.revision, _count(history, self.since) if history else {}
+            tallies = _count(history, self.since, at) if history else {}
+            self._read[record.id] = record.revision, tallies
 
 
-def _count(history: BriefHistory, since: Look) -> dict[Result, Tally]:
+def _count(history: BriefHistory, since: Look, now: datetime) -> dict[Result, Tally]:
     tallies: dict[Result, Tally] = {}
     is_pruned = history.oldest.number > 1 and is_within(history.oldest, since.at)
     if success := history.last_success:
@@ -128,6 +132,9 @@ def _count(history: BriefHistory, since: Look) -> dict[Result, Tally]:
     for run in history.others:
         start = since.at if run.started else since.undecided.get(run.task_id, since.at)
         if run.is_open or not run.count or not is_within(run, start):
+            continue
+        # A time that was run early is on record before it comes, and would be news at each look.
+        if run.state is RunState.SKIPPED and run.time > now:
             continue
         # One record may stand for many times, of which the user has seen an unknown number.
         is_all_new = run.count == 1 or run.due >= start
