@@ -76,5 +76,5 @@ def test_undo_does_not_make_a_change_due_again_that_was_run_early(launch, schedu
     ui.expect(ui.told, "Saved “a”.")
     scheduler.run_now("a")
     ui.expect(lambda: scheduler.task("a").state, TaskState.DONE)
-    ui.press("Ctrl+Z")
+    ui.undo()
     assert "could make it run twice" in ui.dialog().text()

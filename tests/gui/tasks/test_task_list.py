@@ -9,7 +9,7 @@ from runbell import At, Cron, Every, Scheduler
 from runbell.gui.tasks.catalog import Column
 from runbell.model.events import EventsLost
 from tests.gui.driver import LEFT, PLAIN, click, column, task, waiting_for
-from tests.support import VirtualClock, soon
+from tests.support import VirtualClock, in_time, soon
 
 
 def click_header(ui, number):
@@ -81,7 +81,7 @@ def test_views_count_and_narrow(launch, scheduler, tmp_path):
         task("busy", waiting_for(tmp_path / "never"), tags=("work", "Home")),
         task("resting"),
     )
-    scheduler.add(task("once", "true", when=At(soon(0.3))))
+    in_time(lambda: scheduler.add(task("once", "true", when=At(soon(0.3)))))
     scheduler.run_now("failing")
     scheduler.run_now("busy")
     scheduler.pause("resting")
