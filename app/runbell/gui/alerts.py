@@ -40,7 +40,7 @@ class _AlertModel(RowModel[_Alert]):
 
 class AlertsDialog(ListDialog[_Alert]):
     def __init__(self, backend: Backend, parent: QWidget) -> None:
-        super().__init__(backend, parent, self.tr("Mail and Chat Alerts"), _AlertModel(), _alerts)
+        super().__init__(backend, parent, self.tr("Mail and chat alerts"), _AlertModel(), _alerts)
         self.url = LineField(TRIMMED, "mailtos://user:password@example.org")
         self.url.set_name(self.tr("Apprise URL"))
         add = Button(self.tr("&Add"), "plus")

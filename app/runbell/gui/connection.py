@@ -52,7 +52,7 @@ class ConnectionDialog(Dialog):
     def __init__(
         self, backend: Backend, home: Home, store: str, parent: QWidget | None = None
     ) -> None:
-        super().__init__(parent, self.tr("Shared Schedule"))
+        super().__init__(parent, self.tr("Shared schedule"))
         self._home = home
         self.login = _LoginPage()
         self.login.load(Login.read(store))

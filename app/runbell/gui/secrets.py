@@ -62,7 +62,7 @@ class SetSecretDialog(Dialog):
     """With the secret's name, and a sentence that says where it is kept."""
 
     def __init__(self, backend: Backend, parent: QWidget, name: str | None = None) -> None:
-        super().__init__(parent, self.tr("Set Secret") if name else self.tr("New Secret"))
+        super().__init__(parent, self.tr("Set secret") if name else self.tr("New secret"))
         self._backend = backend
         self._is_new = name is None
         self._page = _SecretPage()

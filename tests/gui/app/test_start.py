@@ -121,7 +121,7 @@ def test_a_second_launch_raises_the_first_and_a_logout_ends_it(start, scheduler,
     assert scheduler.runs("long")[0].state is RunState.STOPPED
 
 
-@pytest.mark.parametrize(("dialog", "title"), [("editor", "New Task"), ("waiting", "Quitting")])
+@pytest.mark.parametrize(("dialog", "title"), [("editor", "New task"), ("waiting", "Quitting")])
 def test_no_dialog_holds_up_a_logout(start, scheduler, tmp_path, dialog, title):
     scheduler.add(task("long", waiting_for(tmp_path / "never")))
     process = start("-c", REFUSER, dialog)

@@ -136,7 +136,7 @@ class CalendarDialog(FormDialog):
     def __init__(
         self, backend: Backend, parent: QWidget, editing: Calendar | None = None, name: str = ""
     ) -> None:
-        super().__init__(parent, self.tr("Edit Calendar") if editing else self.tr("New Calendar"))
+        super().__init__(parent, self.tr("Edit calendar") if editing else self.tr("New calendar"))
         self._backend = backend
         self._owner = parent
         self._editing = editing

@@ -60,7 +60,7 @@ class TaskDialog(FormDialog):
         task: Task | None = None,
         replacing: TaskRecord | None = None,
     ) -> None:
-        super().__init__(parent, self.tr("Edit Task") if replacing else self.tr("New Task"))
+        super().__init__(parent, self.tr("Edit task") if replacing else self.tr("New task"))
         self._backend = backend
         self._original = replacing.task if replacing else task
         self._replacing = replacing

@@ -120,7 +120,7 @@ class _MemberModel(RowModel[Member]):
 
 class MembersDialog(Dialog):
     def __init__(self, scheduling: Scheduling, clock: Clock, parent: QWidget) -> None:
-        super().__init__(parent, self.tr("Schedulers and Workers"))
+        super().__init__(parent, self.tr("Schedulers and workers"))
         self._scheduling = scheduling
         self._model = _MemberModel(clock, self)
         self.table = RowTable(self._model, self.windowTitle())

@@ -43,7 +43,7 @@ class RemovedDialog(ListDialog[RemovedTask]):
         self, backend: Backend, catalog: Catalog, commands: Commands, parent: QWidget
     ) -> None:
         model = _RemovedModel(backend.clock)
-        super().__init__(backend, parent, self.tr("Removed Tasks"), model, Scheduler.removed)
+        super().__init__(backend, parent, self.tr("Removed tasks"), model, Scheduler.removed)
         self._catalog = catalog
         self._commands = commands
         self.restore = Button(self.tr("&Restore"), "delete-restore")
