@@ -40,6 +40,8 @@ class SqliteJson:
         if isinstance(place, int):
             where = "task_id = ? AND number = ?"
             self.sql(f"UPDATE runs SET details = ? WHERE {where}", text, task_id, place)
+            # As any Runbell does when it writes a run.
+            self.sql("UPDATE tasks SET revision = revision + 1 WHERE id = ?", task_id)
         else:
             self.sql(f"UPDATE tasks SET {place} = ? WHERE id = ?", text, task_id)
 

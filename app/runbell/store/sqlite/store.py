@@ -302,6 +302,8 @@ class SqliteStore:
                 raise self._database.damaged()
 
     def close(self) -> None:
+        # A copy that is put back meanwhile gives the same revisions out again.
+        self._held = None
         self._database.close()
 
     def _write(self, timeout: float = WRITE_TIMEOUT) -> AbstractContextManager[Connection]:
