@@ -2,7 +2,7 @@
 
 import pytest
 
-from runbell import At, Cron, InputError, Task
+from runbell import At, Calendar, Cron, InputError, Task
 from runbell.model.record import Saving
 from tests.simulation import JOB
 from tests.support import utc
@@ -15,6 +15,10 @@ def at(day_and_time):
 def starts(scheduler, until="31T00:00"):
     listed = scheduler.forecast("job", end=at(until))
     return sorted(f"{each.starts:%d %H:%M}" for each in listed if each.starts)
+
+
+def take_off(scheduler, day):
+    scheduler.calendars.set(Calendar("off", dates=[f"2027-01-{day}"]))
 
 
 @pytest.fixture
@@ -43,6 +47,40 @@ def test_an_export_whose_time_is_edited_does_not_take_them_back(sim, daily):
     for _ in range(3):
         daily.save([saving])
         assert starts(daily, "08T00:00") == ["04 09:30", "06 15:00", "07 09:30"]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"when": Cron("0 9 20 * *"), "shift": "next"},
+        {"when": At(at("20T09:00")), "shift": "previous"},
+        {"when": Cron("0 9 20-28 * *"), "nth": 1},
+    ],
+    ids=["shifted", "one-off", "counted"],
+)
+@pytest.mark.parametrize("to", [None, at("27T10:00")], ids=["skipped", "moved"])
+def test_they_follow_a_run_that_a_calendar_puts_on_another_day_and_back(either, rules, to):
+    scheduler = either.scheduler
+    take_off(scheduler, "10")
+    either.add("job", except_="off", **rules)
+    if to:
+        scheduler.move("job", to)
+    else:
+        scheduler.skip("job")
+    for day in ("20", "11"):
+        take_off(scheduler, day)
+        assert starts(scheduler) == (["27 10:00"] if to else [])
+    assert scheduler.unskip("job").due == at("20T09:00")
+
+
+def test_a_run_that_was_moved_earlier_does_not_come_again(sim):
+    take_off(sim.scheduler, "10")
+    sim.add("job", Cron("0 9 20 * *"), except_="off", shift="next")
+    sim.scheduler.move("job", at("04T00:01"))
+    sim.start()
+    sim.run_for(minutes=2)
+    take_off(sim.scheduler, "20")
+    assert starts(sim.scheduler) == ["04 00:01"]
 
 
 def test_a_skip_does_not_take_a_run_that_was_due_anyway(daily):

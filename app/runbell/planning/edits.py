@@ -142,7 +142,8 @@ def follow_calendars(draft: Draft, calendars: Calendars) -> None:
         _write_off_pause(draft, now)
     else:
         due_times.admit_due(draft)
-    draft.at = replace(draft.at, calendars=calendars)
+    old_calendars, draft.at = draft.at.calendars, replace(draft.at, calendars=calendars)
+    overrides.follow_runs(draft, draft.task, old_calendars)
     blackouts.review(draft)
     draft.move_to(max(now, draft.progress.position))
 
