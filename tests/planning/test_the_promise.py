@@ -127,6 +127,8 @@ class Ledger:
         self.reached = now
         self.exact = True
         """Cleared once it has been counted afresh from an earlier time."""
+        self.defined_after_jump = None
+        """When it was last defined, if that was by a clock which may prove to have been ahead."""
         self.overrides = {}
         """For each due time that is skipped or moved, None or its new time."""
 
@@ -214,7 +216,7 @@ class Life(RuleBasedStateMachine):
         """`totals` counts lives, steps, starts, and the lives that meet each combination."""
         super().__init__()
         self.totals, self.met = Counter() if totals is None else totals, set()
-        self.declared = {}
+        self.declared, self.may_be_ahead = {}, False
         self.mounts, self.sleeps, self.drive = 0, 0, ""
         self.fake_drive = patch.object(drives, "mounting", lambda path: self.drive)
         self.fake_drive.start()
@@ -301,6 +303,7 @@ class Life(RuleBasedStateMachine):
         is_new = name not in self.ledgers
         ledger = self.ledgers.setdefault(name, Ledger(now))
         ledger.exact &= ledger.reached <= now
+        ledger.defined_after_jump = now if self.may_be_ahead else None
         if name == "b":
             self.declared[name] = task
             self.scheduler.sync(*self.declared.values())
@@ -544,6 +547,7 @@ class Life(RuleBasedStateMachine):
     )
     def be_away(self, minutes, how, then):
         getattr(self.clock, how)(minutes=minutes)
+        self.may_be_ahead |= how == "jump" or not all(machine.loop for machine in self.machines)
         if how == "sleep":
             self.sleeps += 1
             if set(self.going()) & set(LOCKED):
@@ -562,6 +566,7 @@ class Life(RuleBasedStateMachine):
         self.forget_what_was_timed_by_the_clock()
         for ledger in self.ledgers.values():
             ledger.exact &= ledger.reached - self.clock.now() <= timedelta(hours=3)
+            ledger.exact &= (ledger.defined_after_jump or self.clock.now()) <= self.clock.now()
 
     def forget_what_was_timed_by_the_clock(self):
         self.pauses.spans.clear()

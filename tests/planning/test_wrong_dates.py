@@ -263,6 +263,20 @@ def test_a_clock_that_is_behind_is_still_waited_for_after_a_jump_and_its_undoing
     assert not any("ran early" in notice.body for notice in sim.scheduler.notices())
 
 
+def test_the_undoing_of_an_old_jump_does_not_end_the_wait_for_a_later_step_back(sim):
+    sim.add("job", Cron("* * * * *"))
+    sim.scheduler.pause("job")
+    sim.start()
+    sim.clock.jump(seconds=6)
+    sim.run_until("2027-01-04T00:05:30")
+    sim.scheduler.resume("job")
+    for step in (-180, -6):
+        sim.clock.jump(seconds=step)
+        sim.run_for(seconds=1)
+    sim.run_until("2027-01-04T00:06:30")
+    assert sim.history("job") == ["00:01:00 skipped x5", "00:06:00 succeeded"]
+
+
 def test_a_one_off_that_is_given_its_time_while_the_clock_is_behind_outlasts_a_jump(sim):
     sim.add("job", Cron("0 2 * * *"))
     sim.start()

@@ -48,8 +48,8 @@ class ClockWatch:
         self._expected_seconds = float("inf")
         self._gaps = tuple(store.gaps(GAPS_KEPT))
         self._catch_up_at = started
-        self._correction: tuple[clocks.Correction, timedelta] | None = None
-        """One that has yet to be made, and by how much the clock was set back."""
+        self._correction: clocks.Correction | None = None
+        """One that has yet to be made."""
         self._jump: clocks.Jump | None = None
         """One that the tasks have yet to be told of."""
         self._untold = timedelta()
@@ -131,7 +131,7 @@ class ClockWatch:
             self._jump = None
         if self._correction is None:
             return
-        (correction, lost), now = self._correction, self.reading.wall
+        correction, now = self._correction, self.reading.wall
         names = {r.id: r.name for r in records if (r.progress.changed_at or now) > now}
 
         def correct(draft: Draft) -> bool:
@@ -139,8 +139,8 @@ class ClockWatch:
 
         ran_early = writer.revise(names, correct, circumstances)
         early = [names[task_id] for task_id in ran_early if ran_early[task_id]]
-        if early or lost > clocks.FAR_BACK:
-            self._tell_of_set_back(lost, now, early)
+        if early or correction.lost > clocks.FAR_BACK:
+            self._tell_of_set_back(correction.lost, now, early)
         self._correction = None
 
     def presence(self, absence: Cause) -> Presence:
@@ -187,7 +187,7 @@ class ClockWatch:
         # Those that time has made up for are over.
         earlier = self._steps_back[-GAPS_KEPT:] if now < (self._furthest or now) - lost else ()
         if correction:
-            self._correction = correction, lost
+            self._correction = correction
             if not correction.is_certain:
                 self._steps_back = (*earlier, lost)
             self.add_gap(Gap(correction.cause, min(correction.since, now), now))

@@ -44,6 +44,8 @@ class Correction(NamedTuple):
     """The clock has been set back, and had probably been ahead `since` then."""
 
     since: datetime
+    lost: timedelta
+    """By how much it has been set back."""
     is_certain: bool
     cause: Cause = Cause.WRONG_CLOCK
     """Why nothing started in the part of that time which has really passed."""
@@ -116,12 +118,12 @@ def correction(
             jumped += gap.end - start
             ahead_from = min(gap.end, start + lost / 2)
             if cancel_out(gap.end - start, lost) or cancel_out(jumped, lost):
-                return Correction(start, is_certain=True, ahead_from=ahead_from)
+                return Correction(start, lost, is_certain=True, ahead_from=ahead_from)
             # A clock is often wrong at boot, and is put right once the network is up.
             is_absence = gap.cause in _ABSENCES
             if lost > (_MINUTES if is_absence else FAR_BACK) and start <= gap.end - lost:
                 cause = Cause.NOT_RUNNING if is_absence else gap.cause
-                likely = Correction(start, False, cause, ahead_from)
+                likely = Correction(start, lost, False, cause, ahead_from)
     return likely
 
 
@@ -298,6 +300,8 @@ def _make_due_again(draft: Draft, history: Sequence[Run], correction: Correction
     now, is_one_off = draft.at.now, draft.task.is_one_off
     # The clock may have been set back a little before it jumped, and had got this far rightly.
     passed = max(now, since) if since - now <= FAR_BACK else now
+    # If it was set back after the jump as well, that step is still waited for.
+    passed = max(passed, draft.progress.position - correction.lost)
     position = min(draft.progress.position, passed)
     overridden = {override.due for override in draft.progress.overrides}
     passed_over = [run for run in history if _can_come_again(run) and run.due not in overridden]
