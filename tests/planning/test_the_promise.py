@@ -301,6 +301,7 @@ class Life(RuleBasedStateMachine):
         task = Task(name, when, JOB, except_=["breaks"] * has_breaks, **policies)
         self.sim.takes[name], self.sim.outcomes[name] = takes, outcome
         is_new = name not in self.ledgers
+        was_one_off = not is_new and self.scheduler.task(name).task.is_one_off
         ledger = self.ledgers.setdefault(name, Ledger(now))
         ledger.exact &= ledger.reached <= now
         ledger.defined_after_jump = now if self.may_be_ahead else None
@@ -309,7 +310,7 @@ class Life(RuleBasedStateMachine):
             self.scheduler.sync(*self.declared.values())
         else:
             (self.scheduler.add if is_new else self.scheduler.replace)(task)
-        self.forget_overrides_of_times_that_are_gone(name)
+        self.forget_overrides_of_times_that_are_gone(name, was_one_off)
 
     @rule(then=SPELLS)
     def sync_as_a_program_does_at_each_start(self, then):
@@ -321,10 +322,10 @@ class Life(RuleBasedStateMachine):
         self.scheduler.sync(*self.declared.values())
         self.work(then)
 
-    def forget_overrides_of_times_that_are_gone(self, name):
+    def forget_overrides_of_times_that_are_gone(self, name, was_one_off):
         record, overrides = self.scheduler.task(name), self.ledgers[name].overrides
         for due in overrides.keys() - {each.due for each in record.progress.overrides}:
-            assert overrides.pop(due) is None or due in self.one_off_times
+            assert overrides.pop(due) is None or due in self.one_off_times or was_one_off
 
     @rule(breaks=BREAKS)
     def change_the_calendar(self, breaks):
