@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QToolButton
@@ -52,6 +52,8 @@ def click_row(table, row, modifier=PLAIN):
 
 
 def click(parent, text):
+    # A button that has just appeared has no width until it is laid out, and a click would miss it.
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
     buttons = parent.findChildren(QAbstractButton)
     [button] = [b for b in buttons if b.isVisible() and _is_labelled(b, text)]
     QTest.mouseClick(button, LEFT)
