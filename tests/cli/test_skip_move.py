@@ -26,6 +26,14 @@ def test_skips_moves_and_planned_pauses_show_in_json_and_in_the_next_times(cli):
     assert "is moved to Fri 2 Jan 2099 15:00, on request." in cli("show job").out
 
 
+def test_a_moved_run_that_a_pause_covers_is_not_promised(cli):
+    cli("move job --to 2099-01-02T15:00")
+    assert "will be skipped" not in cli("show job").out
+    cli("pause job --from 2099-01-02 --until 2099-01-03")
+    for command in ("show job", "why job --at 2099-01-02T15:00"):
+        assert "The task is paused then, so that run will be skipped." in cli(command).out
+
+
 def test_unskip_and_resume_take_them_back(cli):
     cli("skip job")
     cli("pause job --from 2099-01-02")

@@ -105,7 +105,7 @@ class Explainer:
         start, end = typed_span(moment)
         for override in record.progress.overrides_to_come:
             if start < override.due <= end or start < override.time <= end:
-                return self._override(override)
+                return self._override(override, record)
         schedule = Schedule(record.task, record.progress, self._zone, self._calendars)
         due = schedule.following(start)
         if due is None or due > end or due <= record.progress.added:
@@ -126,7 +126,7 @@ class Explainer:
     def plans(self, record: TaskRecord) -> list[str]:
         """Its skips, moves, planned pauses and backfill, and a near end of its calendars."""
         progress = record.progress
-        told = [self._override(each) for each in progress.overrides_to_come]
+        told = [self._override(each, record) for each in progress.overrides_to_come]
         for pause in progress.pauses_to_come:
             until = f" until {self._say(pause.until)}" if pause.until else " on"
             told.append(f"It is to be paused from {self._say(pause.start)}{until}.")
@@ -173,9 +173,12 @@ class Explainer:
             told.append(f"It is waiting for {names}.")
         return told
 
-    def _override(self, override: Override) -> str:
+    def _override(self, override: Override, record: TaskRecord) -> str:
         what = f"moved to {self._say(override.to)}" if override.to else "skipped"
-        return f"The run due {self._times.when(override.due)} is {what}, on request."
+        told = f"The run due {self._times.when(override.due)} is {what}, on request."
+        if override.to and record.progress.is_paused_at(override.to):
+            return f"{told} The task is paused then, so that run will be skipped."
+        return told
 
     def _left_out(self, record: TaskRecord, start: datetime, end: datetime) -> Text | None:
         """Why its calendars leave out a time of this span, or else the span itself."""
