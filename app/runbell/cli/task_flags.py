@@ -140,7 +140,7 @@ class Flags:
     ] = None
     undo_at: Annotated[Text, _flag("SQL", "TIME", "Undo the change at this time.")] = None
     undo_after: Annotated[
-        Text, _flag("SQL", "DURATION", "Undo the change this long after it was made.")
+        Text, _flag("SQL", "DURATION", "Undo the change this long after its due time.")
     ] = None
     save_to: Annotated[
         Text, _flag("SQL", "FILE", "Save the rows of the query to this .csv or .json file.")
