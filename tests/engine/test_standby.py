@@ -33,6 +33,24 @@ def test_one_schedules_and_the_next_takes_over(process):
     assert (first.is_started, stopped.is_started) == (False, False)
 
 
+@pytest.mark.parametrize(("length", "is_catching_up"), [(1.5, False), (3, True)])
+def test_what_falls_due_in_a_brief_take_over_starts_as_usual(home, length, is_catching_up):
+    clock = VirtualClock()
+    first, second = Scheduler(home, clock=clock), Scheduler(home, clock=clock)
+    first.add(Task("job", At(clock.now() + seconds(1)), Call("os:getpid")))
+    try:
+        first.start(standby=True)
+        second.start(standby=True)
+        with second._lifecycle._standby._looking:
+            first.stop()
+            clock.tick(seconds(length))
+        (run,) = eventually(lambda: second.runs("job"))
+    finally:
+        first.stop()
+        second.stop()
+    assert (run.late_because is not None) == is_catching_up
+
+
 def test_old_code_gives_way_to_new_for_as_long_as_that_lives(process):
     old, new = process("getpid"), process("getpid", "getcwd")
     eventually(lambda: new.is_started)
