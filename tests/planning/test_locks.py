@@ -3,8 +3,11 @@
 import pytest
 
 from runbell import After, At, Cron, Every, MainsPower, Remind, RunState, Sql, Task
+from runbell.planning import edits, lifecycle
+from runbell.planning.draft import Draft
 from runbell.planning.locks import LONGEST_NAMED_LINE
 from tests.simulation import CHANGED, FAILURE, FOR_EVER, JOB
+from tests.store.records import AT
 from tests.support import seconds, utc
 
 CHANGE = Sql("postgresql://db.example.org/shop", "UPDATE ads SET live = 1 WHERE id = 1")
@@ -310,3 +313,12 @@ def test_a_backfill_waits_for_the_lock_and_takes_turns_with_others(sim):
     sim.scheduler.backfill("hourly", utc("2027-01-03T22:00"), utc("2027-01-04T00:00"))
     sim.run_for(minutes=1)
     assert starts(sim) == ["holder 00:01", "hourly 00:11", "between 00:21", "hourly 00:31"]
+
+
+def test_a_request_that_was_with_the_workers_takes_its_lock_afresh_when_it_is_restored():
+    task = Task("job", Cron("@daily"), JOB, locks="disk", queue="default")
+    draft = Draft(edits.new_record(task, AT), AT)
+    lifecycle.queue_for_workers(draft, edits.request(draft))
+    assert draft.record.waiting[0].holds
+    edits.restore(draft)
+    assert [(run.queue, run.holds) for run in draft.record.waiting] == [(None, ())]

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -51,7 +51,12 @@ def remove(store, task_id, *_):
 
 
 def restore(store, task_id, *_):
-    store.restore([Draft(record, AT).change() for record in store.removed([task_id])])
+    """Its runs come back holding nothing, as `edits.restore` sees to."""
+    for record in store.removed([task_id]):
+        draft = Draft(record, AT)
+        for run in record.open_runs:
+            draft.update(run, holds=())
+        store.restore([draft.change()])
 
 
 def purge(store, *_):
@@ -89,7 +94,8 @@ def story_of(store, steps):
         assert len(held) == len(set(held)), "two open runs hold one name"
 
 
-@settings(max_examples=10)
+# To shrink so long a story would take minutes.
+@settings(max_examples=10, phases=[Phase.generate])
 @given(steps=st.lists(STEPS, min_size=30, max_size=50))
 def test_both_stores_tell_the_same_story(common_redis, steps):
     shared = deployment_on(f"{common_redis.url}?prefix=story-{next(_examples)}")

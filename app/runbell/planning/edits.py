@@ -343,6 +343,10 @@ def restore(draft: Draft) -> None:
         draft.update(run, state=RunState.STOPPED, why=Say.STOPPED_BY_REMOVAL())
     if draft.record.task is not None:
         _settle(draft, Say.WAS_REMOVED())
+        # Others may have taken its locks meanwhile.
+        for run in draft.record.waiting:
+            if run.queue:
+                lifecycle.take_off_queue(draft, run)
         joins.give_up(draft, Say.WAS_REMOVED())
         draft.note(sights={})
 

@@ -283,4 +283,9 @@ def take_back(draft: Draft) -> None:
     """After an edit, have the runs on a queue that is no longer the task's handed over afresh."""
     for run in draft.record.waiting:
         if run.queue not in (None, draft.task.queue):
-            draft.update(run, queue=None, queued_at=None, hold=None, why=None, holds=())
+            take_off_queue(draft, run)
+
+
+def take_off_queue(draft: Draft, run: Run) -> None:
+    """It lets go of what it holds. A scheduler hands it over afresh, when its turn comes."""
+    draft.update(run, queue=None, queued_at=None, hold=None, why=None, holds=())

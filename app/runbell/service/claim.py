@@ -36,8 +36,7 @@ def claim_queued(draft: Draft, number: int, queue: str, owner: str) -> Job | Non
         if (run.number, run.queue) != (number, queue) or draft.record.task is None:
             continue
         if not (run.started or locks.holds_its_locks(draft.record, run)):
-            # A scheduler hands it over afresh, when its turn comes.
-            draft.update(run, queue=None, queued_at=None, hold=None, why=None, holds=())
+            lifecycle.take_off_queue(draft, run)
             return None
         if not run.started:
             return claim(draft, run, owner)
