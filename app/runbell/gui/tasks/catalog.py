@@ -1,6 +1,7 @@
 """The window's copy of the tasks, kept up to date from the scheduler's events."""
 
 import logging
+import time
 from bisect import bisect_left, insort
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -50,6 +51,8 @@ _MOST_AT_ONCE = 400
 _RETRY_MS = 5000
 # So many take a few milliseconds to put in words, which the window's thread can spare.
 _WORDED_AT_ONCE = 400
+_WORDED_BETWEEN_RESTS = 100
+_REST_SECONDS = 0.002
 
 
 class Column(IntEnum):
@@ -273,8 +276,11 @@ def _views(record: TaskRecord, state: TaskState, needs_attention: bool) -> tuple
 
 
 def _put_in_words(entries: Iterable[Entry]) -> None:
-    for entry in entries:
+    """It rests, or the window's thread would wait for Python's lock after each call to Qt."""
+    for count, entry in enumerate(entries, 1):
         entry.put_in_words()
+        if count % _WORDED_BETWEEN_RESTS == 0:
+            time.sleep(_REST_SECONDS)
 
 
 Revision = tuple[Entry | None, Entry | None]
