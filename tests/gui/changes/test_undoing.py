@@ -108,9 +108,14 @@ def test_the_result_of_an_undo_never_reads_as_that_of_the_change(after_run, sqli
     dialog = answered(ui)
     sqlite.execute(f"UPDATE ads SET live = {live} WHERE id = 7")
     click(dialog, "Put the rows back")
+
+    def expect_in(table, number):
+        ui.expect(lambda: "".join(column(table, number)[:1]).split(",")[0], words)
+
+    expect_in(ui.history, 1)
+    expect_in(ui.table, 3)
     ui.press("Ctrl+3")
-    for table, number in ((ui.history, 1), (ui.table, 3), (ui.browser.run_list.table, 2)):
-        ui.expect(lambda t=table, n=number: "".join(column(t, n)[:1]).split(",")[0], words)
+    expect_in(ui.browser.run_list.table, 2)
 
 
 def test_newer_work_is_shown_and_only_a_click_overwrites_it(after_run, sqlite, scheduler):
